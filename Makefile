@@ -2,14 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The release that tests/test_upgrade.py upgrades from. A copy without git's history has none, and skips that test.
 RELEASE := $(shell git cat-file -e 46bc24a 2>/dev/null && echo .venv/releases/46bc24a)
+# Programs that Debian lacks, from conda-forge. The tests find them on PATH.
+PROGRAMS := gitea mailpit minio-server ntfy prometheus
+export PATH := $(PATH):$(CURDIR)/.venv/programs/bin
 
-.PHONY: run test test-stripe lint chaos bench lock
+.PHONY: run test test-real test-stripe lint chaos bench lock
 
 run: .venv/.base  ## Start everything, with a demo
 	POLLWRIGHT_DATA_DIR=$${POLLWRIGHT_DATA_DIR:-data} $(BIN)/pollwright serve --demo
 
 test: .venv/.dev $(RELEASE)  ## Run the tests, on PostgreSQL if DATABASE_URL is set
 	$(BIN)/pytest -n 2
+
+test-real: .venv/.dev .venv/.programs  ## Whole jobs against real programs (needs micromamba)
+	$(BIN)/pytest tests/real
 
 test-stripe: .venv/.dev  ## The billing tests against Stripe's test mode: STRIPE_TEST_KEY=sk_test_…
 	@POLLWRIGHT_TEST_STRIPE_KEY="$${STRIPE_TEST_KEY:?Set STRIPE_TEST_KEY to the key of an empty Stripe sandbox}" $(BIN)/pytest tests/billing
@@ -36,6 +42,10 @@ lock:  ## Pin the requirements again (needs uv)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -r $<
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@
+
+.venv/.programs: Makefile | .venv/.dev
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/programs --override-channels --channel conda-forge $(PROGRAMS)
 	touch $@
 
 # A released commit, with its own pinned requirements. It is renamed last, so a failed install is done again.
