@@ -10,9 +10,9 @@ from apps.accounts.models import Role
 from apps.assistant import edits
 from apps.assistant.answers import ABOUT_AN_AUTOMATION, ABOUT_THE_ACCOUNT
 from apps.assistant.commands import COMMANDS
-from apps.assistant.edits import Result
 from apps.assistant.language.requests import Action, ChangeSchedule, Create, RemoveFilter, SetFilter, SetTimeZone
 from apps.assistant.planning import Task
+from apps.assistant.results import Result
 from apps.assistant.topics import Existing, New, Topic
 from apps.assistant.undoing import ZONE, State, state_of
 from apps.automation_services import lifecycle

@@ -5,8 +5,8 @@ from typing import Any
 
 from apps.accounts.actors import Actor
 from apps.assistant.answers import poll_outcome
-from apps.assistant.edits import Result
 from apps.assistant.language.requests import Action
+from apps.assistant.results import Result
 from apps.automation_services import lifecycle, on_demand
 from apps.automations.models import Automation
 from apps.common.wording import counted

@@ -7,13 +7,13 @@ from typing import Any
 from django.utils import timezone
 
 from apps.accounts.actors import Actor
-from apps.assistant import applying, undoing
-from apps.assistant.edits import Result
+from apps.assistant import applying, fallback, undoing
 from apps.assistant.language.costs import fitting_names
 from apps.assistant.language.requests import Action, Command, Context, Question
 from apps.assistant.language.understanding import picked_choice, understand
 from apps.assistant.models import Conversation
 from apps.assistant.planning import MOST_CHOICES, Planner, Task, Utterance, WhichAutomation
+from apps.assistant.results import Result
 from apps.common.errors import ServiceError
 
 # A "yes" long afterwards may be meant for something else.
@@ -36,6 +36,8 @@ class Turn:
     def take(self, message: str) -> Result:
         try:
             if self._is_confirmation(message):
+                if pending := self._waiting.get("fallback"):
+                    return self._hand_on(message, pending) or _say("That is no longer waiting for a yes.")
                 return self._respond(Utterance(**self._waiting["utterance"]), confirmed=self._waiting["risks"])
             return self._respond(self._utterance(message))
         except ServiceError as error:
@@ -68,6 +70,8 @@ class Turn:
             self._wait(utterance, spoken=which.spoken, options=which.options)
             return _say(str(which), *list(which.options)[:MOST_CHOICES])
         if isinstance(tasks, Question):
+            if tasks.is_unread and (result := self._hand_on(utterance.text)):
+                return result
             self._wait(utterance, pending=tasks.pending)
             return _say(tasks.text, *tasks.choices)
         if not (work := [task for task in tasks if task.action not in (Action.YES, Action.NO)]):
@@ -79,6 +83,12 @@ class Turn:
             return undoing.undo(self._actor, self._conversation.undoable)
         applying.check(self._actor, work)
         return self._ask_first(utterance, work, confirmed) or self._do(work)
+
+    def _hand_on(self, message: str, confirmed: Any = None) -> Result | None:
+        result = fallback.answer(self._actor, self._conversation, message, confirmed)
+        if result and result.pending:
+            self._conversation.waiting = {"risks": [], "fallback": result.pending}
+        return result
 
     def _ask_first(self, utterance: Utterance, tasks: list[Task], confirmed: list[list[str]] | None) -> Result | None:
         risky = [(task.action, getattr(task.topic, "automation", None)) for task in tasks if task.action in _WARNINGS]

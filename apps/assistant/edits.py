@@ -1,7 +1,5 @@
 """Requests that write to a document or to the account. Call them inside a transaction."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from django.utils import timezone
@@ -12,6 +10,7 @@ from apps.assistant.language.logic import edited
 from apps.assistant.language.requests import Create, RemoveFilter, SetFilter
 from apps.assistant.language.text import Unclear
 from apps.assistant.phrasing import filter_of, schedule_of, zone_of
+from apps.assistant.results import Result
 from apps.assistant.topics import New, Topic
 from apps.automation_services import lifecycle
 from apps.automations.compiled import compiled_version
@@ -21,14 +20,6 @@ from apps.billing.metering import quota_of
 from apps.common.errors import Invalid, ServiceError
 from apps.common.wording import counted
 from apps.schedules.wording import describe_window, listed
-
-
-@dataclass(frozen=True)
-class Result:
-    lines: Sequence[str]
-    applied: bool = True
-    # What the person may well want to say next.
-    choices: Sequence[str] = ()
 
 
 def set_schedule(actor: Actor, automation: Automation, schedule: dict[str, Any]) -> Result:

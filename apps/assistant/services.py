@@ -12,6 +12,7 @@ from apps.accounts.models import Role
 from apps.assistant.dialogue import Turn
 from apps.assistant.language.understanding import MAX_LENGTH
 from apps.assistant.models import Conversation
+from apps.assistant.results import DraftChange
 from apps.automations.models import Automation
 from apps.common.jsontext import storable
 
@@ -27,6 +28,7 @@ class Reply:
     choices: Sequence[str]
     conversation: Conversation
     automation: Automation | None
+    changes: Sequence[DraftChange]
 
 
 def conversations_of(actor: Actor) -> QuerySet[Conversation]:
@@ -53,7 +55,7 @@ def respond(
         conversation.automation = subject
         conversation.save()
         conversation.exchanges.create(message=_for_keeping(message[:MAX_LENGTH]), reply=_for_keeping(text))
-    return Reply(text, result.applied, result.choices, conversation, subject)
+    return Reply(text, result.applied, result.choices, conversation, subject, result.changes)
 
 
 def _author(actor: Actor) -> str:

@@ -8,8 +8,9 @@ from xxhash import xxh3_128_hexdigest
 from apps.accounts.actors import Actor
 from apps.accounts.models import Account, Role
 from apps.accounts.services import update_account
-from apps.assistant.edits import Result, with_filter
+from apps.assistant.edits import with_filter
 from apps.assistant.phrasing import filter_of, schedule_of, zone_of
+from apps.assistant.results import Result
 from apps.automation_services import lifecycle
 from apps.automations.models import Automation, Version
 from apps.common import jsontext

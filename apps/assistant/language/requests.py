@@ -101,3 +101,5 @@ class Question:
     automation: str | None = None
     url: str | None = None
     is_about_records: bool = False
+    # Whether some of the words are outside the grammar.
+    is_unread: bool = False

@@ -75,6 +75,7 @@ def _with_topic(question: Question, reading: tuple[Node, ...]) -> Question:
         question,
         automation=nodes["name"].joined().literal if "name" in nodes else None,
         url=nodes["source"].shown if "source" in nodes and "partial" not in nodes else None,
+        is_unread=bool(reading) and reading[0].name == "partial",
         is_about_records=bool(nodes.keys() & {"field", "group", "conditions"}),
     )
 

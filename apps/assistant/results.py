@@ -1,0 +1,26 @@
+"""What a request comes to: the words of the reply, and what was changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+class DraftChange(NamedTuple):
+    """An automation's draft before and after a message. A new automation has no `before`."""
+
+    automation_id: str
+    before: dict[str, Any] | None
+    after: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Result:
+    """The outcome of one request, or of a whole message."""
+
+    lines: Sequence[str]
+    applied: bool = True
+    # What the person may well want to say next.
+    choices: Sequence[str] = ()
+    changes: Sequence[DraftChange] = ()
+    # What the fallback will do if the next message is a prompt yes, as JSON.
+    pending: Any = None
