@@ -2,24 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from apps.accounts.actors import Actor
 from apps.accounts.models import Account
 from apps.automations.compiled import CompiledVersion, compiled_versions
 from apps.automations.document import Document
 from apps.automations.models import Automation, Version
 from apps.billing.metering import Quota, quota_of, quotas_for
 from apps.common.db.chunking import chunks
+from apps.common.documents import plain
 from apps.common.errors import Invalid
 from apps.common.jsontext import storable
 from apps.polling.claim import DueTime, poll_timetable, set_due_times
 from apps.polling.models import Poller
 from apps.runs.create import timer_timetable
 from apps.runs.models import Timer
+from apps.schedules.schema import Schedule
 
 
 def check_schedules(document: Document, quota: Quota, automation_id: str) -> None:
@@ -132,3 +136,18 @@ def with_next_fire(automations: QuerySet[Automation]) -> QuerySet[Automation]:
     """Adds `next_fire_at`."""
     timer = Timer.unscoped.filter(automation=OuterRef("pk"), kind=Timer.Kind.SCHEDULE).values("due_at")
     return automations.annotate(next_fire_at=Coalesce("poller__due_at", Subquery(timer)))
+
+
+def preview_schedule(
+    actor: Actor, schedule: Any, count: int, after: datetime | None = None, automation: str | None = None
+) -> dict[str, Any]:
+    """A schedule's next fires, with windows and the plan's minimum applied. `automation` gives them its own slot."""
+    now = timezone.now()
+    quota = quota_of(actor.account.pk, now)
+    timetable = quota.timetable(Schedule.parse(plain(schedule), at=["schedule"]), automation or quota.account_id)
+    return {
+        "description": timetable.description,
+        "next": timetable.upcoming(after or now, count),
+        "notices": timetable.notices,
+        "fires_per_month": timetable.fires_per_month,
+    }

@@ -13,17 +13,12 @@ from rest_framework.response import Response
 from apps.accounts.actors import Actor
 from apps.accounts.models import Role
 from apps.api.paging import PollPages
-from apps.api.serializers import (
-    AutomationSerializer,
-    PollSerializer,
-    RunDetailSerializer,
-    VersionSerializer,
-    automations_as_data,
-)
+from apps.api.serializers import PollSerializer, RunDetailSerializer
 from apps.api.views.base import AnyJson, Input, TenantViewSet
 from apps.automation_services import lifecycle, on_demand
 from apps.automation_services.health import HealthState, health_by_id, in_state
 from apps.automation_services.scheduling import with_next_fire
+from apps.automation_services.serializers import AutomationSerializer, VersionSerializer, automations_as_data
 from apps.automations.document import Document
 from apps.automations.models import Automation
 from apps.automations.signing import rotate_signing_secret

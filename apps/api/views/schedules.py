@@ -5,9 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.api.views.base import Input, TenantViewSet
-from apps.billing.metering import quota_of
-from apps.common.documents import plain
-from apps.schedules.schema import Schedule
+from apps.automation_services.scheduling import preview_schedule
 
 
 class PreviewInput(Input):
@@ -28,13 +26,4 @@ class ScheduleViewSet(TenantViewSet):
     @extend_schema(request=PreviewInput, responses=PreviewSerializer)
     def preview(self, request: Request) -> Response:
         """The fires strictly after `after`, with windows and the plan's minimum applied."""
-        asked, quota = self.validated(PreviewInput), quota_of(self.actor.account.pk, timezone.now())
-        schedule = Schedule.parse(plain(asked["schedule"]), at=["schedule"])
-        timetable = quota.timetable(schedule, asked.get("automation", quota.account_id))
-        preview = {
-            "description": timetable.description,
-            "next": timetable.upcoming(asked["after"], asked["count"]),
-            "notices": timetable.notices,
-            "fires_per_month": timetable.fires_per_month,
-        }
-        return Response(PreviewSerializer(preview).data)
+        return Response(PreviewSerializer(preview_schedule(self.actor, **self.validated(PreviewInput))).data)

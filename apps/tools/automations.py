@@ -5,27 +5,33 @@ from importlib.resources import files
 from typing import Any
 
 from django.utils import timezone
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from apps.accounts.actors import Actor
-from apps.api.mcp.tools import AutomationTool, Id, Tool, shown
+from apps.accounts.models import Role
 from apps.automation_services import lifecycle
-from apps.automation_services.health import health_by_id
+from apps.automation_services.health import HealthState, health_by_id, in_state
 from apps.automation_services.inspection import inspect_source
 from apps.automation_services.on_demand import sample_records
-from apps.automation_services.scheduling import with_next_fire
+from apps.automation_services.scheduling import preview_schedule, with_next_fire
+from apps.automation_services.serializers import VersionSerializer
 from apps.automations.compiled import compiled_version
 from apps.automations.document import Document
 from apps.automations.models import Automation
+from apps.automations.signing import rotate_signing_secret
 from apps.billing.metering import quota_of
 from apps.common import jsontext
-from apps.credentials.models import Connection, Secret
+from apps.importing import convert
+from apps.runs.hook_urls import rotate_webhook_url
 from apps.schedules.schema import Schedule
-from apps.schedules.zones import DEFAULT_ZONE
+from apps.tools.base import AutomationId, AutomationTool, Before, Id, Limit, Name, Tool, page_of, shown
 
-PAGE = 100
 SHOWN_FIRES = 5
 _DEFINITION = "The whole document: {name, trigger, schedule, steps}. read_guide explains it."
+_SCHEDULE = (
+    '{"every": "30m"} or {"cron": "0 9 * * 1"}, with an optional "timezone" and '
+    '"windows": [{"days": ["mon"], "from": "09:00", "to": "17:00"}].'
+)
 
 
 class ReadGuide(Tool):
@@ -38,24 +44,8 @@ class ReadGuide(Tool):
         return guide + ("\n" + jsontext.dumps(Document.model_json_schema()).decode() if self.with_schema else "")
 
 
-class GetAccount(Tool):
-    """The account's time zone, limits and usage, your role, and the names of its secrets and connections."""
-
-    def run(self, actor: Actor) -> dict[str, Any]:
-        account, quota = actor.account, quota_of(actor.account.pk, timezone.now())
-        return {
-            "name": account.name,
-            "role": actor.role,
-            "timezone": account.timezone or DEFAULT_ZONE,
-            "minimum_interval_seconds": quota.min_interval,
-            "actions": {"used": quota.used, "allowance": quota.allowance, "period_end": quota.period_end},
-            "secrets": list(Secret.objects.of(account).values("name", "hosts")),
-            "connections": list(Connection.objects.of(account).values("name", "type", "hosts")),
-        }
-
-
 class InspectSource(Tool):
-    """Fetches up to two pages of an API and returns sample records, their fields and a `trigger` ready for a document.
+    """Fetches up to two pages of an API. Returns sample records, their fields and a `trigger` ready for a document.
 
     A credential in the URL or curl command is stored as a secret, and the trigger refers to that.
     """
@@ -65,7 +55,7 @@ class InspectSource(Tool):
 
     source: str = Field(max_length=100_000, description="A URL, or a whole curl command.")
     headers: dict[str, str] = Field({}, description="May name stored secrets: `Bearer ${NAME.SECRET}`.")
-    connection: str | None = Field(None, pattern=r"^[^\x00]+$", description="A stored connection to send it with.")
+    connection: Name | None = Field(None, description="A stored connection to send it with.")
 
     def run(self, actor: Actor) -> dict[str, Any]:
         return asdict(inspect_source(actor, self.source, connection=self.connection, headers=self.headers))
@@ -74,16 +64,27 @@ class InspectSource(Tool):
 class ListAutomations(Tool):
     """The account's automations, newest first, with their ids, statuses, health and next fires."""
 
-    before: Id | None = Field(None, description="The `next` of the previous page.")
+    health: HealthState | None = None
+    limit: Limit = 50
+    before: Before = None
 
     def run(self, actor: Actor) -> dict[str, Any]:
-        rows = with_next_fire(Automation.objects.of(actor.account)).order_by("-pk")
-        rows = rows.filter(pk__lt=self.before) if self.before else rows
-        page = list(rows.values("id", "name", "status", "next_fire_at")[: PAGE + 1])  # type: ignore[misc]
-        healths = health_by_id([row["id"] for row in page])
-        for row in page:
-            row["health"] = {"state": healths[row["id"]].state, "reason": healths[row["id"]].reason}
-        return {"automations": page[:PAGE], "next": page[PAGE - 1]["id"] if len(page) > PAGE else None}
+        automations = Automation.objects.of(actor.account)
+        if self.health:
+            automations = automations.filter(in_state(self.health, health_by_id(automations.values("pk"))))
+        page, next_page = page_of(with_next_fire(automations).defer("keys"), self.limit, self.before)
+        healths = health_by_id([automation.pk for automation in page])
+        rows = [
+            {
+                "id": automation.pk,
+                "name": automation.name,
+                "status": automation.status,
+                "next_fire_at": automation.next_fire_at,
+                "health": {"state": healths[automation.pk].state, "reason": healths[automation.pk].reason},
+            }
+            for automation in page
+        ]
+        return {"automations": rows, "next": next_page}
 
 
 class GetAutomation(AutomationTool):
@@ -94,10 +95,21 @@ class GetAutomation(AutomationTool):
         return shown(actor, automation) | ({"published_definition": live.definition} if live else {})
 
 
+class ListVersions(AutomationTool):
+    """The versions that have been published, newest first. To roll back, give one's document to edit_automation."""
+
+    limit: Limit = 50
+    before: Before = None
+
+    def run_on(self, actor: Actor, automation: Automation) -> dict[str, Any]:
+        page, next_page = page_of(automation.versions.exclude(number=None), self.limit, self.before)
+        return {"versions": VersionSerializer(page, many=True).data, "next": next_page}
+
+
 class CreateAutomation(Tool):
     """Saves a new automation as a draft, which does nothing until it is published. An error names each wrong path."""
 
-    effect = "changes"
+    effect = "drafts"
 
     definition: dict[str, Any] = Field(description=_DEFINITION)
 
@@ -105,10 +117,32 @@ class CreateAutomation(Tool):
         return shown(actor, *lifecycle.create(actor, self.definition))
 
 
-class EditAutomation(AutomationTool):
-    """Replaces the whole draft, so start from get_automation. What is live stays as it is until you publish."""
+class ImportAutomation(Tool):
+    """Makes a draft from an Actionsflow workflow, a Graph Compose graph or an exported automation."""
 
-    effect = "destroys"
+    effect = "drafts"
+
+    text: str = Field(description="The file's YAML or JSON.")
+
+    def run(self, actor: Actor) -> dict[str, Any]:
+        actor.require(Role.EDITOR)
+        imported = convert(jsontext.storable(self.text).encode(), actor=actor)
+        return shown(actor, *lifecycle.create(actor, imported.definition)) | {"left_out": imported.left_out}
+
+
+class DuplicateAutomation(AutomationTool):
+    """Copies its draft into a new automation, which does nothing until it is published."""
+
+    effect = "drafts"
+
+    def run_on(self, actor: Actor, automation: Automation) -> dict[str, Any]:
+        return shown(actor, lifecycle.duplicate(actor, automation))
+
+
+class EditAutomation(AutomationTool):
+    """Replaces the whole draft. Start from get_automation. What is live stays as it is until you publish."""
+
+    effect = "drafts"
 
     definition: dict[str, Any] = Field(description=_DEFINITION)
     draft_id: Id = Field(description="From the draft that you read. The edit is refused if it has changed since.")
@@ -118,15 +152,24 @@ class EditAutomation(AutomationTool):
         return shown(actor, automation, notices)
 
 
+class PreviewSchedule(Tool):
+    """A schedule in words, with its next fires and how often it fires in a month. Changes nothing."""
+
+    schedule: dict[str, Any] = Field(description=_SCHEDULE)
+    after: AwareDatetime | None = Field(None, description="Now, unless given.")
+    count: int = Field(SHOWN_FIRES, ge=1, le=1000)
+    automation: AutomationId | None = None
+
+    def run(self, actor: Actor) -> dict[str, Any]:
+        return preview_schedule(actor, self.schedule, self.count, self.after, self.automation)
+
+
 class SetSchedule(AutomationTool):
-    """Replaces the schedule of both the draft and the live automation, and returns its next fires and cost."""
+    """Replaces the schedule of both the draft and the live automation. Returns its next fires and cost."""
 
     effect = "changes"
 
-    schedule: dict[str, Any] = Field(
-        description='{"every": "30m"} or {"cron": "0 9 * * 1"}, with an optional "timezone" and '
-        '"windows": [{"days": ["mon"], "from": "09:00", "to": "17:00"}].'
-    )
+    schedule: dict[str, Any] = Field(description=_SCHEDULE)
 
     def run_on(self, actor: Actor, automation: Automation) -> dict[str, Any]:
         now, schedule = timezone.now(), Schedule.parse(self.schedule, at=["schedule"])
@@ -138,7 +181,7 @@ class SetSchedule(AutomationTool):
 
 
 class PreviewRecords(AutomationTool):
-    """Sends the draft trigger's request and returns the records as steps would see them, unfiltered. Runs no step."""
+    """Sends the draft trigger's request. Returns the records as steps would see them, unfiltered. Runs no step."""
 
     effect = "changes"
     reaches_out = True
@@ -187,6 +230,26 @@ class ResetAutomation(AutomationTool):
         return shown(actor, automation, lifecycle.reset(actor, automation))
 
 
+class RotateSigningSecret(AutomationTool):
+    """Replaces the secret that signs its webhooks, and the old one ends in a day. The site shows the new one."""
+
+    effect = "destroys"
+
+    def run_on(self, actor: Actor, automation: Automation) -> dict[str, Any]:
+        rotate_signing_secret(actor, automation)
+        return shown(actor, automation)
+
+
+class RotateWebhookUrl(AutomationTool):
+    """Gives its webhook trigger a new URL, and the old one stops working at once."""
+
+    effect = "destroys"
+
+    def run_on(self, actor: Actor, automation: Automation) -> dict[str, Any]:
+        rotate_webhook_url(actor, automation)
+        return shown(actor, automation)
+
+
 class DeleteAutomation(AutomationTool):
     """Deletes it for good, with its runs and history. Ask the user first."""
 
@@ -199,17 +262,22 @@ class DeleteAutomation(AutomationTool):
 
 TOOLS: tuple[type[Tool], ...] = (
     ReadGuide,
-    GetAccount,
     InspectSource,
     ListAutomations,
     GetAutomation,
+    ListVersions,
     CreateAutomation,
+    ImportAutomation,
+    DuplicateAutomation,
     EditAutomation,
+    PreviewSchedule,
     SetSchedule,
     PreviewRecords,
     PublishAutomation,
     PauseAutomation,
     ResumeAutomation,
     ResetAutomation,
+    RotateSigningSecret,
+    RotateWebhookUrl,
     DeleteAutomation,
 )

@@ -1,0 +1,93 @@
+"""What every tool has in common.
+
+A tool's fields are its arguments, and its docstring is what the model reads. When the assistant asks a person whether
+to go ahead, it quotes the docstring's first sentence, so that one says plainly what happens.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal
+
+from django.db.models import QuerySet
+from pydantic import Field
+from pydantic.alias_generators import to_snake
+
+from apps.accounts.actors import Actor
+from apps.automation_services.scheduling import with_next_fire
+from apps.automation_services.serializers import automations_as_data
+from apps.automations.models import Automation
+from apps.common.errors import ServiceError
+from apps.common.ids import PATTERN
+from apps.common.schema import StrictModel
+
+Id = Annotated[str, Field(pattern=f"^{PATTERN}$")]
+AutomationId = Annotated[Id, Field(description="The automation's id, from list_automations.")]
+Name = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=200)]
+Limit = Annotated[int, Field(ge=1, le=200)]
+Before = Annotated[Id | None, Field(description="The `next` of the previous page.")]
+
+
+class Tool(StrictModel):
+    # `drafts` touches nothing that is live. `changes` takes effect at once. `destroys` cannot be taken back, which
+    # includes running steps against other systems.
+    effect: ClassVar[Literal["reads", "drafts", "changes", "destroys"]] = "reads"
+    # Whether it sends a request to another server, or lets an automation do so.
+    reaches_out: ClassVar[bool] = False
+
+    @classmethod
+    def tool_name(cls) -> str:
+        return to_snake(cls.__name__)
+
+    @classmethod
+    def tool_title(cls) -> str:
+        return cls.tool_name().replace("_", " ").capitalize()
+
+    @classmethod
+    def tool_description(cls) -> str:
+        return " ".join((cls.__doc__ or "").split())
+
+    @classmethod
+    def input_schema(cls) -> dict[str, Any]:
+        schema = cls.model_json_schema()
+        del schema["title"], schema["description"]
+        return schema
+
+    @abstractmethod
+    def run(self, actor: Actor) -> Any:
+        """Text, or anything that has a JSON form. Raises ServiceError."""
+
+
+class AutomationTool(Tool):
+    automation: AutomationId
+
+    def run(self, actor: Actor) -> Any:
+        return self.run_on(actor, automation_of(actor, self.automation))
+
+    @abstractmethod
+    def run_on(self, actor: Actor, automation: Automation) -> Any: ...
+
+
+def automation_of(actor: Actor, id: str) -> Automation:
+    return found(Automation.objects.of(actor.account), id)
+
+
+def found(rows: QuerySet, id: str) -> Any:
+    row = rows.filter(pk=id).first()
+    if row is None:
+        raise ServiceError(f"This account has no {rows.model._meta.verbose_name} with the id {id}.")
+    return row
+
+
+def page_of(rows: QuerySet, limit: int, before: str | None) -> tuple[list[Any], str | None]:
+    """The newest rows, and the `before` of the next page if there is one."""
+    if before:
+        rows = rows.filter(pk__lt=before)
+    page = list(rows.order_by("-pk")[: limit + 1])
+    return page[:limit], page[limit - 1].pk if len(page) > limit else None
+
+
+def shown(actor: Actor, automation: Automation, notices: Sequence[str] = ()) -> dict[str, Any]:
+    """As the API shows it, less the signing secret, which has no business in a model's context."""
+    automation = found(with_next_fire(Automation.objects.of(actor.account)), automation.pk)
+    [data] = automations_as_data(actor, [automation], notices)
+    return {key: value for key, value in data.items() if key != "signing_secret"} | {"draft_id": automation.draft_id}
