@@ -84,7 +84,8 @@ def test_an_example_is_valid(place):
 @pytest.mark.parametrize(
     "place", [place for place, example in EXAMPLES.items() if can_run(example) and "jobs.md" not in place]
 )
-def test_an_example_takes_a_record_to_its_last_step(place, flow, api, server):
+def test_an_example_takes_a_record_to_its_last_step(place, flow, api, server, settings, mailoutbox):
+    settings.EMAIL_CONFIGURED, settings.EMAIL_DOMAINS = True, ["example.com"]
     document = jsontext.loads(pointed_at(server.url, EXAMPLES[place]))
     for name in re.findall(r"\$\{(\w+)\.SECRET\}", EXAMPLES[place]):
         api.ok("PUT", f"/secrets/{name}", {"value": "a made-up secret"})
@@ -97,7 +98,7 @@ def test_an_example_takes_a_record_to_its_last_step(place, flow, api, server):
         api.post(f"/runs/{run['id']}/resume", {"value": {"approved": True}})
     work()
     assert [(run["status"], run["error"]) for run in flow.runs()] == [("succeeded", None)]
-    assert len(server.requests) > 1
+    assert len(server.requests) + len(mailoutbox) > 1
 
 
 def answering(server, listing):

@@ -1,4 +1,7 @@
-"""Catching expressions that read the result of a step that does not exist."""
+"""Catching expressions that name a step or a function which does not exist.
+
+The schema does not check these, so that a stored version opens whatever it names.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -17,6 +20,35 @@ def check_references(steps: Sequence[dict[str, Any]]) -> None:
     problems = dict(_problems(steps, "steps", frozenset()))
     if problems:
         raise Invalid(problems)
+
+
+def check_functions(definition: dict[str, Any]) -> None:
+    """Raises Invalid if an expression calls a function that does not exist. The schema must have passed it."""
+    problems = {}
+    fields = [*_trigger_fields(definition["trigger"]), *_step_fields(definition.get("steps", ()), "steps")]
+    for place, expressions in fields:
+        unknown = sorted({name for each in expressions for name in each.unknown_functions})
+        if unknown:
+            problems[place] = [f"There is no function called `{name}`." for name in unknown]
+    if problems:
+        raise Invalid(problems)
+
+
+def _trigger_fields(trigger: dict[str, Any]) -> Iterator[tuple[str, list[Expression]]]:
+    for key, value in trigger.items():
+        if key == "filter" and isinstance(value, str):
+            yield "trigger.filter", [Condition.parse(value).expression]
+        else:
+            yield f"trigger.{key}", expressions_in(value)
+
+
+def _step_fields(steps: Sequence[dict[str, Any]], place: str) -> Iterator[tuple[str, list[Expression]]]:
+    for index, step in enumerate(steps):
+        for key, value in step.items():
+            if key == "steps":
+                yield from _step_fields(value, f"{place}.{index}.steps")
+            else:
+                yield f"{place}.{index}.{key}", _expressions(step["type"], key, value)
 
 
 def expressions_of(steps: Sequence[dict[str, Any]], *, conditions: bool = True) -> Iterator[Expression]:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.accounts.actors import Actor
 from apps.automations.document import Document
 from apps.automations.models import Automation, Version
-from apps.automations.references import check_references
+from apps.automations.references import check_functions, check_references
 from apps.billing.storage import take_storage
 from apps.common import jsontext
 from apps.common.db.prepared import IDS, PreparedQuery
@@ -23,6 +23,7 @@ def check_definition(definition: Any) -> Document:
     definition = plain(definition)
     document = Document.parse(definition)
     check_references(definition.get("steps", ()))
+    check_functions(definition)
     return document
 
 

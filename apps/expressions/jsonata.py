@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
+from itertools import pairwise
 from typing import Any
 
 import jlens
@@ -16,12 +17,13 @@ import jlens
 from apps.common import jsontext
 from apps.common.errors import ExecutionError
 from apps.expressions.changes import same
+from apps.expressions.functions import FUNCTIONS, compile_expression
 from apps.expressions.paths import MISSING, Parts
 from apps.expressions.sandbox.limits import MEGABYTE
 from apps.expressions.sandbox.pool import sandbox
 from apps.expressions.sandbox.protocol import ERROR, EVALUATE
 from apps.expressions.scope import Scope
-from apps.expressions.tokens import tokenize
+from apps.expressions.tokens import Token, tokenize
 
 MAX_LENGTH = 10_000
 MAX_NESTING = 50
@@ -30,7 +32,7 @@ MAX_INPUT = 200 * MEGABYTE
 _RECORDS_PER_REQUEST = 2000
 _BYTES_PER_REQUEST = 4 * MEGABYTE
 _MAX_TRACED_VARIABLES = 100
-_NONDETERMINISTIC = frozenset({"$now", "$millis", "$random", "$shuffle", "$eval"})
+_NONDETERMINISTIC = frozenset({"$now", "$millis", "$random", "$shuffle", "$eval", "$uuid"})
 _MISTAKEN_OPERATORS = {"==": "=", "&&": "and", "||": "or"}
 
 
@@ -78,7 +80,28 @@ class Expression:
         """The tree of fields that it may read, or True for everything."""
         if self.text.count("$") > _MAX_TRACED_VARIABLES:  # tracing each one can take half a millisecond
             return True
-        return jlens.Expression(_well_formed(self.text)).reads().get("input", {})
+        return compile_expression(_well_formed(self.text)).reads().get("input", {})
+
+    @cached_property
+    def sole_call(self) -> str | None:
+        """The function's name, if the whole expression is one call: `$sum` for `$sum(a)`, but not for `$sum(a) + 1`."""
+        outermost = [token.text for token in self._tokens() if token.depth == 0]
+        return outermost[0] if outermost[1:] == ["(", ")"] else None
+
+    @property
+    def unknown_functions(self) -> list[str]:
+        """The functions that it calls, and that are neither built in nor given a name within it."""
+        pairs = list(pairwise(token.text for token in self._tokens()))
+        called = {name for name, after in pairs if after == "("} | {name for before, name in pairs if before == "~>"}
+        # jlens counts a function as unbound where it is called from one that is defined before it.
+        called -= {name for name, after in pairs if after == ":="}
+        if not called or self.text.count("$") > _MAX_TRACED_VARIABLES:
+            return []
+        unbound = jlens.Expression(_well_formed(self.text)).reads()["bindings"]
+        return sorted(called & {f"${name}" for name in unbound if name not in FUNCTIONS})
+
+    def _tokens(self) -> list[Token]:
+        return [token for token in tokenize(self.text) if token.kind != "space"]
 
     @property
     def names(self) -> frozenset[str]:

@@ -44,6 +44,7 @@ class Rewriter:
             return secret_placeholder(secret[1])
         if "$secret(" in expression:
             place.remark("", "Expressions cannot read secrets, so this step fails until you use ${NAME.SECRET}.")
+            expression = expression.replace("$secret(", "$error('An expression cannot read the secret ' & ")
         if not self.results_are_wrapped:
             return expression
         return _RESULT.sub(

@@ -9,6 +9,7 @@ from xml.sax.saxutils import escape
 
 from apps.common import jsontext
 from apps.common.errors import ExecutionError
+from apps.expressions.functions import RAW_HTML, URL_PATH
 from apps.expressions.jsonata import Expression
 from apps.expressions.paths import MISSING
 from apps.expressions.templates import as_text
@@ -23,6 +24,8 @@ _XML_ENTITIES = {'"': "&quot;", "'": "&apos;", "\r": "&#13;"}
 _JSON_QUOTE_OR_ESCAPE = re.compile(r'\\.|"')
 
 _PAST_HOST = re.compile(r"[^/?#]*//[^/?#]*[/?#]")
+_PATH_END = re.compile(r"[?#]")
+_DOT_SEGMENT = re.compile(r"(?<=/)\.\.?(?=/|\Z)")
 _BEFORE_HOST = re.compile(r"[^/?#]*@")
 _HOST_PART = re.compile(r"[\w.-]*(:[0-9]+)?|\[[0-9A-Fa-f:.]+\](:[0-9]+)?")
 
@@ -45,22 +48,27 @@ def header_text(text: str) -> str:
 def url_text(resolved: Resolved) -> tuple[str, bool]:
     """The URL, and whether an expression had a say in its host."""
     url, host_is_computed = "", False
-    positions_after_host = []
+    inserted_spans = []
     for index, (piece, value) in enumerate(resolved):
         text = as_text(value)
         if isinstance(piece, str):
             url += text
         elif _PAST_HOST.match(url):
-            positions_after_host.append(len(url))
-            url += percent_encode(text)
+            segments = text.split("/") if _is_call_of(URL_PATH, piece) else [text]
+            inserted = "/".join(map(percent_encode, segments))
+            inserted_spans.append((len(url), len(url) + len(inserted)))
+            url += inserted
         elif url and _is_in_login(resolved[index:]):
             url += percent_encode(text)
         else:
             host_is_computed |= isinstance(piece, Expression)
             url += _host_part(text) if index else text.strip()
-    for position in positions_after_host:
-        _refuse_dot_segment(url, position)
+    _refuse_dot_segments(url, inserted_spans)
     return url, host_is_computed
+
+
+def _is_call_of(function: str, piece: object) -> bool:
+    return isinstance(piece, Expression) and piece.sole_call == function
 
 
 def _is_in_login(rest: Resolved) -> bool:
@@ -78,12 +86,13 @@ def _host_part(text: str) -> str:
     return text
 
 
-def _refuse_dot_segment(url: str, position: int) -> None:
-    """Refuses a path segment of `.` or `..` at this position. Escaping is no help: servers read `%2E%2E` as `..`."""
-    path = re.split(r"[?#]", url, maxsplit=1)[0]
-    segment = path[path.rfind("/", 0, position) + 1 :].partition("/")[0]
-    if position <= len(path) and segment in (".", ".."):
-        raise ExecutionError("A value inserted into the URL's path is `.` or `..`, which would lead to another URL.")
+def _refuse_dot_segments(url: str, inserted_spans: Sequence[tuple[int, int]]) -> None:
+    """Refuses an inserted path segment of `.` or `..`. Escaping is no help: servers read `%2E%2E` as `..`."""
+    for segment in _DOT_SEGMENT.finditer(_PATH_END.split(url, maxsplit=1)[0]):
+        if any(start <= segment.end() and segment.start() <= end for start, end in inserted_spans):
+            raise ExecutionError(
+                "A value inserted into the URL's path is `.` or `..`, which would lead to another URL."
+            )
 
 
 def json_text(resolved: Resolved) -> str:
@@ -109,6 +118,8 @@ def xml_text(resolved: Resolved) -> str:
             opened, closed = piece.rfind("<![CDATA["), piece.rfind("]]>")
             if opened != closed:
                 in_cdata = opened > closed
+        elif _is_call_of(RAW_HTML, piece):
+            parts.append(as_text(value))
         else:
             text = escape(_NOT_IN_XML.sub("\ufffd", as_text(value)), _XML_ENTITIES)
             # CDATA has no escapes, so the section is closed around a value that could end it.

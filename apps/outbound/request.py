@@ -17,6 +17,8 @@ from apps.outbound.escaping import basic_authorization, header_text
 from apps.outbound.urls import Pairs, add_query, as_pairs, host_matches, is_https_upgrade, parse_url, same_origin
 
 DEFAULT_TIMEOUT = 60
+# Those that IANA lists as safe: they change nothing.
+READING_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "PROPFIND", "QUERY", "REPORT", "SEARCH", "TRACE"})
 _HOST_HEADER = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]+)?")
 _DEFAULT_HEADERS = {"User-Agent": f"Pollwright/{version('pollwright')}", "Accept": "*/*"}
 # Tenants share connections, so none of them decides how a message is framed. Pasted requests often have these.

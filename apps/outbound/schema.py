@@ -1,7 +1,7 @@
 """The fields of a request, the same wherever one stands in an automation."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
@@ -15,6 +15,7 @@ from apps.outbound.request import DEFAULT_TIMEOUT
 from apps.outbound.urls import parse_url
 
 MAX_TIMEOUT = 300
+_METHOD = re.compile(r"[A-Z][-_A-Z0-9]{0,39}")
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 
 
@@ -65,8 +66,13 @@ def _scalar_as_text(value: Any) -> Any:
     return as_text(value) if value is None or isinstance(value, int | float) else value
 
 
-def _upper(value: Any) -> Any:
-    return value.strip().upper() if isinstance(value, str) else value
+def _checked_method(text: str) -> str:
+    method = text.strip().upper()
+    if not _METHOD.fullmatch(method):
+        raise ValueError("Expected the name of an HTTP method, such as GET, POST or PROPFIND.")
+    if method == "CONNECT":  # Accounts share connections, and this would turn one into a tunnel.
+        raise ValueError("CONNECT opens a tunnel, and is not a request that can be sent.")
+    return method
 
 
 def _lower(value: Any) -> Any:
@@ -77,7 +83,7 @@ _Scalar = str | int | float | bool | None
 
 UrlText = Annotated[str, AfterValidator(_checked_url)]
 ColumnName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Method = Annotated[Literal["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"], BeforeValidator(_upper)]
+Method = Annotated[str, AfterValidator(_checked_method)]
 Value = Annotated[TemplateText, BeforeValidator(_scalar_as_text, json_schema_input_type=_Scalar)]
 Values = Annotated[tuple[Value, ...], BeforeValidator(_listed, json_schema_input_type=_Scalar | list[_Scalar])]
 StatusCodes = Annotated[

@@ -339,12 +339,8 @@ async def _choose_branch(step: BaseStep, scope: Scope) -> str | None:
 
 def _closing_scope(step: BaseStep, context: StepContext, response: Any) -> Scope:
     """The scope of the conditions at a step's end, which holds the step's own result already."""
-    state, variables = context.state, context.scope.variables
-    outcome = "failed" if state.state == "failed" else "succeeded"
-    return context.scope.with_variables(
-        results=variables["results"] | {step.id: state.output},
-        steps=variables["steps"] | {step.id: state.summary(outcome)},
-    ).with_response(response)
+    outcome = "failed" if context.state.state == "failed" else "succeeded"
+    return context.scope_with_own_result(step.id, outcome, context.state.output).with_response(response)
 
 
 async def _first_that_holds(conditions: Iterable[str], scope: Scope) -> str | None:

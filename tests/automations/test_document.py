@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from apps.automations.document import Document
 from apps.automations.versions import check_definition
 from apps.common.errors import Invalid
 
@@ -99,3 +100,23 @@ def test_any_value_in_any_place_is_accepted_or_refused_with_a_message(place, odd
     else:
         blamed = set()
     assert blamed <= {place[0]}
+
+
+@pytest.mark.parametrize("method", ["CONNECT", "GET /admin", "GET\r\nX: y", ""])
+def test_a_method_is_one_word_and_opens_no_tunnel(method):
+    with pytest.raises(Invalid) as raised:
+        check_definition({"name": "A", "trigger": {"url": "https://a.example", "method": method}})
+    assert list(raised.value.fields) == ["trigger.method"]
+
+
+def test_an_unknown_function_is_refused_on_saving_and_opens_once_stored():
+    inner = {"id": "inner", "type": "condition", "when": "$nosuch()"}
+    definition = {
+        "name": "A",
+        "trigger": {"url": "https://a.example/{{ $today() }}", "filter": "$isNew(id)"},
+        "steps": [{"id": "loop", "type": "for_each", "items": "trigger", "steps": [inner]}],
+    }
+    with pytest.raises(Invalid) as raised:
+        check_definition(definition)
+    assert list(raised.value.fields) == ["trigger.url", "trigger.filter", "steps.0.steps.0.when"]
+    assert Document.parse(definition).name == "A"

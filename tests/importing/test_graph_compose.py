@@ -117,3 +117,10 @@ def test_a_piece_of_a_graph_says_what_it_lacks(converted, piece):
 def test_code_that_would_have_to_be_run_is_refused(converted, script, message):
     with pytest.raises(Invalid, match=message):
         converted(script)
+
+
+@pytest.mark.parametrize("until", ["results.job.state = 'done'", "results.job.data.state = 'done'"])
+def test_a_node_can_poll_on_its_own_result(imported, run, server, until):
+    server.routes["/job"] = {"state": "done"}
+    imported({"nodes": [node("job", conditions={"pollUntil": ["{{ " + until + " }}"]})]})
+    assert run()["status"] == "succeeded"

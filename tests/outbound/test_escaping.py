@@ -113,7 +113,7 @@ def test_each_render_has_its_own_values():
         ({"url": "ftp://a.example/{{ trigger }}"}, "url"),
         ({"url": "https://a.example:99999/"}, "url"),
         ({"url": ""}, "url"),
-        ({"method": "FETCH"}, "method"),
+        ({"method": "GET ME"}, "method"),
         ({"timeout": "6m"}, "timeout"),
         ({"timeout": 0}, "timeout"),
         ({"success_codes": [2000]}, "success_codes"),

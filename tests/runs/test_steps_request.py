@@ -138,3 +138,33 @@ def test_a_poll_step_says_whether_it_ran_out_of_time(flow, server, clock, done):
     flow.run_steps([{"id": "job", "type": "poll", "url": f"{server.url}/job"}])
     clock.shift(91)
     assert flow.advance()["steps"][0]["timed_out"] is not done
+
+
+@pytest.mark.parametrize(("method", "body"), [("propfind", "<propfind/>"), ("MKCOL", "")])
+def test_any_method_is_sent(flow, server, method, body):
+    run = flow.run_steps([{"id": "dav", "type": "http", "method": method, "url": server.url, "body": body}])
+    assert (run["status"], server.requests[0].method, server.requests[0].body) == (
+        "succeeded",
+        method.upper(),
+        body.encode(),
+    )
+
+
+@pytest.mark.parametrize(
+    ("type", "until"), [("http", "results.job.state = 'done'"), ("poll", "results.job.response.state = 'done'")]
+)
+def test_until_sees_the_steps_own_result(flow, server, clock, type, until):
+    server.routes["/job"] = in_turn({"state": "busy"}, {"state": "done"})
+    assert (
+        flow.run_steps([{"id": "job", "type": type, "url": f"{server.url}/job", "until": until}])["status"] == "waiting"
+    )
+    clock.shift(6)
+    assert (flow.advance()["status"], len(server.requests)) == ("succeeded", 2)
+
+
+def test_url_path_keeps_slashes_and_nothing_else(flow, server):
+    step = {"id": "get", "type": "http", "url": server.url + "/{{ $urlPath(trigger.repo) }}/{{ trigger.repo }}"}
+    flow.run_steps([step], {"repo": "acme/a b?#"})
+    assert server.requests[0].target == "/acme/a%20b%3F%23/acme%2Fa%20b%3F%23"
+    for repo in ("acme/../admin", "acme/..", "./acme"):
+        assert "`..`" in flow.run_steps([step], {"repo": repo})["error"]

@@ -97,3 +97,32 @@ def test_email_goes_only_to_members_and_allowed_domains_and_not_without_end(flow
     run = flow.run_steps([email(to="a@example.net, b@example.net"), email(id="third")])
     assert (run["status"], len(mailbox.envelopes)) == ("waiting", 1)
     assert "2 emails a day" in run["steps"][1]["error"]
+
+
+def test_html_escapes_what_is_inserted_and_comes_with_plain_text(flow, mailbox):
+    rows = "$rawHtml($join(trigger.lines.('<div>' & $escapeHtml($) & '</div>')))"
+    html = '<div title="{{ trigger.name }}">{{ trigger.name }}</div>{{ ' + rows + " }}"
+    flow.run_steps([email(html=html)], {"name": '"<b>', "lines": ["R&D", "<i>"]})
+    [message] = mailbox.messages
+    assert message.get_body(["html"]).get_content().strip() == (
+        '<div title="&quot;&lt;b&gt;">&quot;&lt;b&gt;</div><div>R&amp;D</div><div>&lt;i&gt;</div>'
+    )
+    assert message.get_body(["plain"]).get_content().split() == ['"<b>', "R&D", "<i>"]
+
+
+@pytest.mark.parametrize(
+    "to",
+    [["a@example.net", "B@example.net"], "a@example.net; b@example.net;", '"A; Z, Y" <a@example.net>,b@example.net'],
+)
+def test_addresses_come_as_a_list_or_with_separators(flow, mailbox, settings, to):
+    settings.EMAIL_DOMAINS = ["example.net"]
+    cc = ["owner@example.com", "a@example.net", "{{ trigger.absent }}"]
+    flow.run_steps([email(to="{{ trigger.to }}", cc=cc, reply_to="anyone@example.org")], {"to": to})
+    [message] = mailbox.messages
+    assert mailbox.envelopes[0].rcpt_tos == ["a@example.net", "b@example.net", "owner@example.com"]
+    assert (message["Cc"], message["Reply-To"]) == ("owner@example.com", "anyone@example.org")
+
+
+def test_a_copy_goes_to_no_stranger_either(flow, mailbox):
+    assert "not a member" in flow.run_steps([email(cc="stranger@example.org")])["error"]
+    assert "`cc` is not a list" in flow.run_steps([email(cc="a@example.com b@example.com")])["error"]

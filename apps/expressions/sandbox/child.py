@@ -9,6 +9,7 @@ from itertools import accumulate
 
 import jlens
 
+from apps.expressions.functions import compile_expression
 from apps.expressions.patterns import is_found
 from apps.expressions.sandbox import integers
 from apps.expressions.sandbox.limits import MAX_RESULT, MAX_RESULT_NESTING, MEGABYTE, restart_timer
@@ -20,7 +21,7 @@ _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _DEPTH_CHANGE = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
 _NOT_BRACKETS = bytes(set(range(256)) - _DEPTH_CHANGE.keys())
 
-_compile = lru_cache(maxsize=256)(jlens.Expression)
+_compile = lru_cache(maxsize=256)(compile_expression)
 
 
 def serve(cpu_seconds: float) -> None:

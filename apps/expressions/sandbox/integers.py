@@ -13,6 +13,7 @@ from typing import Any
 
 import jlens
 
+from apps.expressions.functions import compile_expression
 from apps.expressions.sandbox.nesting import evaluate_json
 from apps.expressions.sandbox.rewriting import LARGEST_EXACT, guarded
 
@@ -98,7 +99,7 @@ def evaluate_exactly(source: str, text: str) -> str | None:
 @lru_cache(maxsize=256)
 def _compile(source: str) -> tuple[jlens.Expression, jlens.Expression, dict[str, int]]:
     rewritten, literals = guarded(source)
-    return jlens.Expression(source), jlens.Expression(rewritten), literals
+    return compile_expression(source), compile_expression(rewritten), literals
 
 
 def _inexact(number: int | str) -> ArithmeticError:

@@ -5,6 +5,8 @@ from typing import Any
 
 import jlens
 
+from apps.expressions.functions import compile_expression
+
 
 def evaluate_json(expression: jlens.Expression, text: str, bindings: dict[str, Any] | None = None) -> str | None:
     """As jlens's method of this name, at any depth."""
@@ -14,5 +16,5 @@ def evaluate_json(expression: jlens.Expression, text: str, bindings: dict[str, A
         if "recursion limit" not in str(error):
             raise
     # Python's data has no such limit. Its None stands for null and for no result alike, which an object tells apart.
-    outcome = jlens.Expression(f'{{"result": ({expression.source})}}').evaluate(json.loads(text), bindings)
+    outcome = compile_expression(f'{{"result": ({expression.source})}}').evaluate(json.loads(text), bindings)
     return json.dumps(outcome["result"], ensure_ascii=False) if "result" in outcome else None

@@ -104,6 +104,14 @@ class StepContext:
         place = hashlib.blake2b(f"{self.path}#{self.state.repeats}".encode(), digest_size=8).hexdigest()
         return f"{self.run.claimed.id}-{place}"
 
+    def scope_with_own_result(self, step_id: str, outcome: str, output: Any) -> Scope:
+        """The scope of the conditions on how a step has gone."""
+        variables = self.scope.variables
+        return self.scope.with_variables(
+            results=variables["results"] | {step_id: output},
+            steps=variables["steps"] | {step_id: self.state.summary(outcome)},
+        )
+
     def masked_error(self, error: ExecutionError) -> str:
         return self.masker.text(str(error))[:MAX_ERROR_LENGTH]
 

@@ -1,12 +1,14 @@
 import asyncio
+import re
 import smtplib
-from email.utils import getaddresses
+from collections.abc import Iterable
+from email.utils import parseaddr
 from typing import Annotated, ClassVar, Literal
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.mail import EmailMessage
+from django.core.mail import EmailMessage, EmailMultiAlternatives
 from django.core.validators import validate_email
 from pydantic import Field, field_validator
 
@@ -16,55 +18,86 @@ from apps.common.db.outages import retry_on_db_outage
 from apps.common.durations import DAY
 from apps.common.errors import ExecutionError
 from apps.common.jsontext import storable
-from apps.common.schema import one_or_many
-from apps.expressions.templates import Template, TemplateText
+from apps.common.schema import as_list, one_or_many
+from apps.expressions.jsonata import Expression
+from apps.expressions.scope import Scope
+from apps.expressions.templates import Template, TemplateText, as_text
+from apps.outbound.escaping import xml_text
 from apps.runs.steps.base import BaseStep, Done, StepContext, check_size, without_secrets
 
 MAX_RECIPIENTS = 20
 MAX_SUBJECT_LENGTH = 200
 
+_LONGEST_ADDRESS_LIST = 5000
+# An email address with any name before it, up to a separator that is not in quotes.
+_LIST_ENTRY = re.compile(r'(?:"(?:[^"\\]|\\.)*+"|[^,;])+')
+
+Addresses = Annotated[tuple[TemplateText, ...], one_or_many(TemplateText), Field(max_length=MAX_RECIPIENTS)]
+
 
 class EmailStep(BaseStep):
-    """Sends a plain-text email."""
+    """Sends an email."""
 
     paid: ClassVar[bool] = True
 
     type: Literal["email"]
-    to: Annotated[tuple[TemplateText, ...], one_or_many(TemplateText), Field(min_length=1, max_length=MAX_RECIPIENTS)]
+    to: Annotated[Addresses, Field(min_length=1)]
+    cc: Addresses = ()
+    reply_to: Addresses = ()
     subject: TemplateText
     text: TemplateText = ""
+    html: TemplateText = ""
 
-    _no_secrets = field_validator("subject", "text")(without_secrets)
-    _no_secret_recipients = field_validator("to")(lambda to: tuple(without_secrets(list(to))))
+    _no_secrets = field_validator("to", "cc", "reply_to", "subject", "text", "html")(without_secrets)
 
     async def perform(self, context: StepContext) -> Done:
         if not settings.EMAIL_CONFIGURED:
             raise ExecutionError("This Pollwright cannot send email yet. Its operator needs to set EMAIL_URL.")
-        *to, subject, text = [
-            storable(await Template.parse(each).text(context.scope)) for each in (*self.to, self.subject, self.text)
-        ]
-        check_size(text, "The email")
-        recipients = _addresses(to)
-        subject = " ".join(subject.split())[:MAX_SUBJECT_LENGTH]
-        context.attempt.request = context.masker.data({"to": recipients, "subject": subject})
-        await retry_on_db_outage(
-            lambda: sync_to_async(_check_recipients)(context.account_id, recipients, context.state.memo)
-        )
+        message = await self._compose(context.scope)
         # With one Message-ID for every try, mailboxes can drop a repeat.
-        headers = {"Message-ID": f"<{context.idempotency_key}@pollwright>", "Auto-Submitted": "auto-generated"}
-        await asyncio.to_thread(_send, EmailMessage(subject, text, to=recipients, headers=headers))
+        message.extra_headers = {
+            "Message-ID": f"<{context.idempotency_key}@pollwright>",
+            "Auto-Submitted": "auto-generated",
+        }
+        shown = {"to": message.to, "cc": message.cc, "subject": message.subject}
+        context.attempt.request = context.masker.data({name: value for name, value in shown.items() if value})
+        await retry_on_db_outage(
+            lambda: sync_to_async(_check_recipients)(context.account_id, message.recipients(), context.state.memo)
+        )
+        await asyncio.to_thread(_send, message)
         return Done()
 
+    async def _compose(self, scope: Scope) -> EmailMultiAlternatives:
+        to = await _addresses("to", self.to, scope)
+        cc = [address for address in await _addresses("cc", self.cc, scope) if address not in to]
+        if not to or len(to) + len(cc) > MAX_RECIPIENTS:
+            raise ExecutionError(f"An email needs between 1 and {MAX_RECIPIENTS} recipients, with one in `to`.")
+        reply_to = await _addresses("reply_to", self.reply_to, scope)
+        subject = " ".join(storable(await Template.parse(self.subject).text(scope)).split())[:MAX_SUBJECT_LENGTH]
+        text = storable(await Template.parse(self.text).text(scope))
+        html = storable(xml_text(await Template.parse(self.html).resolve(scope)))
+        check_size(text + html, "The email")
+        if html and not self.text:
+            text = await Expression.parse("$htmlToText(html)").evaluate(scope.with_variables(html=html))
+        message = EmailMultiAlternatives(subject, text, to=to, cc=cc, reply_to=reply_to)
+        if html:
+            message.attach_alternative(html, "text/html")
+        return message
 
-def _addresses(texts: list[str]) -> list[str]:
-    addresses = list(dict.fromkeys(address.lower() for _, address in getaddresses([each[:5000] for each in texts])))
-    if not 0 < len(addresses) <= MAX_RECIPIENTS:
-        raise ExecutionError(f"An email needs between 1 and {MAX_RECIPIENTS} recipients.")
+
+async def _addresses(key: str, templates: Iterable[str], scope: Scope) -> list[str]:
+    """The email addresses that a field gives. Each of its values is a list of them, or text with `,` or `;` between."""
+    values = [value for each in templates for value in as_list(await Template.parse(each).value(scope))]
+    text = storable(", ".join(filter(None, map(as_text, values))))
+    if len(text) > _LONGEST_ADDRESS_LIST:
+        raise ExecutionError(f"`{key}` is longer than the limit of {_LONGEST_ADDRESS_LIST:,} characters.")
+    entries = [entry for entry in _LIST_ENTRY.findall(text) if entry.strip()]
+    addresses = list(dict.fromkeys(parseaddr(entry)[1].lower() for entry in entries))
     try:
         for address in addresses:
             validate_email(address)
     except ValidationError:
-        raise ExecutionError(f"`to` is not a list of email addresses: {', '.join(texts)[:200]}") from None
+        raise ExecutionError(f"`{key}` is not a list of email addresses: {text[:200]}") from None
     return addresses
 
 

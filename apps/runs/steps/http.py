@@ -21,7 +21,7 @@ class HttpStep(RequestStep):
 
     async def perform(self, context: StepContext) -> Done:
         body = await self.exchange(context)
-        if self.until and not await self.all_hold(self.until, context, body):
+        if self.until and not await self.all_hold(self.until, context, body, output=body):
             check_size(body, "The step's output")
             context.state.output = body
             raise NotYet(f"`until` does not hold after attempt {context.state.tries}.", retryable=True)

@@ -1,6 +1,6 @@
 import asyncio
 import time
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
@@ -50,7 +50,7 @@ class PollStep(RequestStep):
             try:
                 async with asyncio.timeout(time_left if time_left > 0 else None):
                     memo["response"] = await self.exchange(context)
-                done = await self.all_hold(self.until, context, memo["response"])
+                done = await self.all_hold(self.until, context, memo["response"], _output(memo, done=False))
             except TimeoutError:
                 context.attempt.error = "There was no answer before `max_wait` was over."
             except HeldBack as held:
@@ -69,5 +69,8 @@ class PollStep(RequestStep):
         now = time.time()
         if not done and now < deadline:
             return Defer(min(now + pause, deadline))
-        output = {"response": memo["response"], "done": done, "elapsed_s": round(now - memo["since"], 3)}
-        return Done(output, response=memo["response"])
+        return Done(_output(memo, done=done), response=memo["response"])
+
+
+def _output(memo: dict[str, Any], *, done: bool) -> dict[str, Any]:
+    return {"response": memo["response"], "done": done, "elapsed_s": round(time.time() - memo["since"], 3)}

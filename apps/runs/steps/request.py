@@ -12,7 +12,7 @@ from apps.expressions.conditions import Condition
 from apps.outbound.parsers import parse
 from apps.outbound.rate_limits import Throttled, seconds_to_wait, throttled
 from apps.outbound.render import RequestTemplate
-from apps.outbound.request import OutboundRequest
+from apps.outbound.request import READING_METHODS, OutboundRequest
 from apps.outbound.response import OutboundResponse, read_body
 from apps.outbound.schema import RequestFields, UrlText
 from apps.runs.chains import DEPTH_HEADER
@@ -46,7 +46,7 @@ class RequestStep(BaseStep, RequestFields):
 
     @property
     def writes(self) -> bool:
-        return self.method not in ("GET", "HEAD", "OPTIONS")
+        return self.method not in READING_METHODS
 
     @property
     def unfollowed_redirects(self) -> Container[int]:
@@ -142,10 +142,9 @@ class RequestStep(BaseStep, RequestFields):
             return f"The receiver answered with ok: false. {response.get('error') or ''}".strip()
         return None
 
-    async def all_hold(self, conditions: Iterable[str], context: StepContext, body: Any) -> bool:
-        """The test behind `until`, for the `http` and the `poll` step."""
-        steps = context.scope.variables["steps"] | {self.id: context.state.summary("running")}
-        scope = context.scope.with_variables(steps=steps).with_response(body)
+    async def all_hold(self, conditions: Iterable[str], context: StepContext, body: Any, output: Any) -> bool:
+        """The test behind `until`. `output` is what the step would give if it ended with this body."""
+        scope = context.scope_with_own_result(self.id, "running", output).with_response(body)
         for condition in conditions:
             if not await Condition.parse(condition).holds(scope):
                 context.state.repeats += 1

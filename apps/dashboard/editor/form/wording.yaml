@@ -54,7 +54,14 @@ Document:
     help: Owners are told when polls have found nothing new for this long. Leave it empty for no such alert.
 
 RequestFields:
-  method: {label: HTTP method, width: 3}
+  method:
+    kind: choice
+    label: HTTP method
+    width: 3
+    options:
+      {GET: GET, POST: POST, PUT: PUT, PATCH: PATCH, DELETE: DELETE, HEAD: HEAD, OPTIONS: OPTIONS, QUERY: QUERY,
+       PURGE: PURGE, PROPFIND: PROPFIND, PROPPATCH: PROPPATCH, REPORT: REPORT, SEARCH: SEARCH, MKCOL: MKCOL,
+       MKCALENDAR: MKCALENDAR, COPY: COPY, MOVE: MOVE}
   url: {label: URL, width: 9, placeholder: "https://example.com/hooks/orders"}
   headers: {add: Add header, placeholder: Authorization, width: 12}
   query: {label: Query parameters, add: Add parameter, placeholder: limit}
@@ -65,7 +72,7 @@ RequestFields:
     width: 4
     default: json
     options: {json: JSON, body: XML or plain text, form: Form fields}
-    when: {method: [POST, PUT, PATCH, DELETE]}
+    when: {method: [POST, PUT, PATCH, DELETE, QUERY, PROPFIND, PROPPATCH, REPORT, SEARCH, MKCOL, MKCALENDAR]}
   json:
     kind: json
     label: JSON body
@@ -378,6 +385,13 @@ EmailStep:
   to: {add: Add recipient, item: {placeholder: team@example.com}}
   subject: {}
   text: {label: Message, lines: 5, help: "Type `{{` for a field of the record."}
+  html:
+    section: HTML, copies and replies
+    label: Message in HTML
+    lines: 5
+    help: Inserted values are escaped. If the message above is empty, it is made from this one.
+  cc: {section: "HTML, copies and replies", label: Copy to, width: 6, add: Add recipient}
+  reply_to: {section: "HTML, copies and replies", label: Replies go to, width: 6}
 
 ConditionStep:
   when: {label: Condition, placeholder: trigger.total > 100}
