@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db.models import F, QuerySet
+from django.utils import timezone
 
 from apps.accounts import rates
 from apps.accounts.actors import Actor
 from apps.accounts.models import Account, ApiKey, AuditEntry, Member, Role
+from apps.automation_services.stored_values import entry_as_data
 from apps.automations.models import Automation, Version
 from apps.common import jsontext
 from apps.common.durations import HOUR
 from apps.credentials.models import Connection, Secret
 from apps.runs import reports
-from apps.runs.models import Run
+from apps.runs.models import Run, StoreEntry
 
 EXPORTS_AN_HOUR = 5
 PAGE = 100
@@ -41,6 +43,10 @@ def _rows(account: Account) -> Iterator[tuple[str, dict[str, Any]]]:
     ):
         for page in _pages(rows):
             yield from ((kind, _fields(row, *names)) for row in page)
+    for page in _pages(StoreEntry.objects.of(account).exclude(expires_at__lte=timezone.now())):
+        for entry in page:
+            automation_id = None if entry.owner_id == account.pk else entry.owner_id
+            yield "stored_value", {"automation_id": automation_id} | entry_as_data(entry)
     for page in _pages(Run.objects.of(account)):
         for run, summary in zip(page, reports.summaries(page), strict=True):
             yield "run", summary | {"steps": reports.steps(run)}

@@ -4,13 +4,14 @@ from rest_framework.routers import SimpleRouter
 
 from apps.api import errors, hooks
 from apps.api.mcp.view import McpView
-from apps.api.views import account, alerts, assistant, automations, credentials, runs, schedules, sources
+from apps.api.views import account, alerts, assistant, automations, credentials, runs, schedules, sources, store
 from apps.billing.stripe import webhooks as stripe_webhooks
 from apps.common.ids import PATTERN
 
 router = SimpleRouter(trailing_slash=False)
 router.register("automations", automations.AutomationViewSet, "automation")
 router.register(f"automations/(?P<id>{PATTERN})/runs", runs.AutomationRunViewSet, "automation-run")
+router.register(f"automations/(?P<id>{PATTERN})/store", store.StoreViewSet, "automation-store")
 router.register("runs", runs.RunViewSet, "run")
 router.register("secrets", credentials.SecretViewSet, "secret")
 router.register("connections", credentials.ConnectionViewSet, "connection")

@@ -32,8 +32,8 @@ from apps.common.errors import Conflict
 from apps.common.wording import counted
 from apps.polling.models import Poller
 from apps.polling.rejected import count_newly_passing
-from apps.runs.models import Status
-from apps.runs.storage import delete_runs
+from apps.runs.models import Status, StoreEntry
+from apps.runs.storage import delete_entries, delete_runs
 
 BASELINE_ON_NEXT_POLL = "The next poll takes a new baseline."
 BASELINE_ON_PUBLISHING = "This edit changes what is read, so publishing it will take a new baseline."
@@ -244,6 +244,7 @@ def erase(automation: Automation) -> None:
         _switch(automation, Automation.Status.PAUSED)
         Poller.objects.of(automation.account_id).filter(pk=automation.pk).delete()
     delete_runs(automation.account_id, automation.runs.all())
+    delete_entries(automation.account_id, StoreEntry.objects.of(automation.account_id).filter(owner_id=automation.pk))
     row = Automation.objects.of(automation.account_id).filter(pk=automation.pk)
     freed = size_without_runs(row)
     with transaction.atomic():

@@ -12,8 +12,8 @@ from apps.billing.storage import count_stored, size_of
 from apps.common.ids import first_id_at
 from apps.credentials.models import Connection, Secret
 from apps.polling.models import Poll, PollBody, Seen, Source, StagedEvent
-from apps.runs.models import Page, Run
-from apps.runs.storage import size_of_pages, size_of_runs
+from apps.runs.models import Page, Run, StoreEntry
+from apps.runs.storage import size_of_entries, size_of_pages, size_of_runs
 
 # Measuring reads all of an account's rows, so a large account is measured less often.
 BYTES_FOR_A_SECOND_OF_REST = 2**20
@@ -41,6 +41,7 @@ def measure(account_id: str) -> int:
     return (
         size_of_runs(Run.objects.of(account_id))
         + size_without_runs(Automation.objects.of(account_id))
+        + size_of_entries(StoreEntry.objects.of(account_id))
         + size_of(Secret.objects.of(account_id), "value")
         + size_of(Connection.objects.of(account_id), "settings")
     )

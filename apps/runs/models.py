@@ -177,6 +177,35 @@ class Page(ScopedModel):
     body = models.BinaryField()
 
 
+class StoreScope(models.TextChoices):
+    AUTOMATION = "automation", "This automation"
+    ACCOUNT = "account", "The whole account"
+
+
+MAX_STORE_KEY = 1000
+
+
+class StoreEntry(TenantModel):
+    """A value that a `store` step has kept. Only inside the transaction that inserts it is a row without one."""
+
+    # Of its owner and key.
+    digest = KeyField(primary_key=True)
+    # Orders a list of entries.
+    id = KeyField(db_default="")
+    # The automation or the account.
+    owner_id = KeyField(db_default="")
+    key = models.TextField(db_default="")
+    value = models.BinaryField(null=True)
+    updated_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["owner_id", "id"], name="store_by_owner"),
+            models.Index(fields=["expires_at"], condition=models.Q(expires_at__isnull=False), name="store_expiring"),
+        ]
+
+
 class Timer(ScopedModel):
     """When a schedule trigger next fires, or a batch is next sent."""
 

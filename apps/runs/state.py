@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 from apps.billing.storage import ROW_BYTES
@@ -12,11 +13,12 @@ from apps.common.db.batcher import DbBatcher
 from apps.common.errors import ExecutionError
 from apps.common.jsontext import storable
 from apps.credentials.masking import Masker, unpack
-from apps.runs.checkpoints import Checkpoint, StepRow, save_checkpoints
+from apps.runs.checkpoints import Checkpoint, Receipt, StepRow, save_checkpoints
 from apps.runs.claim import ClaimedRun
 from apps.runs.in_flight import limit_to
 from apps.runs.models import HeldReason, Status
 from apps.runs.step_state import StepState, Wait
+from apps.runs.store import RESULT, StoreChange, StoreCommit, StoreKey, commit_changes
 from apps.runs.tokens import RunTokens
 
 MAX_STEP_STATES = 20_000
@@ -151,7 +153,7 @@ class RunState:
             wanted = self._spent + owes
             is_stale = time.monotonic() - self._lease_confirmed_at > PERMISSION_LASTS
             if self._changed or wanted > self._paid or is_stale:
-                await self._commit(wanted)
+                await self._commit(self._checkpoint(wanted))
             if self._held_reason or (owes and wanted > self._paid):
                 return False
             self._spent = wanted
@@ -168,13 +170,37 @@ class RunState:
             return True
         async with self._saving:
             if self._unsaved_bytes + size > SAVE_EVERY_BYTES:
-                await self._commit(self._paid)
+                await self._commit(self._checkpoint(self._paid))
             self._unsaved_bytes += size
             return not self._held_reason
 
+    @cached_property
+    def test_values(self) -> dict[StoreKey, Any]:
+        """What a test would have stored, for its own later steps to read."""
+        return {}
+
+    async def change_store(self, path: str, change: StoreChange) -> Any:
+        """Commits the change with its step and all that went before, and returns the key's new value."""
+        state = self._steps[path]
+        async with self._saving:
+            self._changed.discard(path)
+            self._tokens.note_change(path)
+            checkpoint = self._checkpoint(self._paid)
+            began_at = time.monotonic()
+            commit = StoreCommit(change, path, state, self._tokens.masker_of(path), checkpoint)
+            answer = await self.batcher.submit(commit_changes, commit)
+            if answer is None:
+                raise LeaseLost
+            self._note_commit(checkpoint, answer.receipt, began_at)
+            if answer.step_row is None:
+                raise answer.result
+            self.claimed.state_sizes[path] = len(answer.step_row.state)
+            state.memo = {RESULT: answer.result}
+            return answer.result
+
     async def save(self) -> None:
         async with self._saving:
-            await self._commit(self._paid)
+            await self._commit(self._checkpoint(self._paid))
 
     async def confirm_lease(self) -> None:
         """Raises LeaseLost if the run has been taken over during a stall, since what it sends now may be stale."""
@@ -193,16 +219,24 @@ class RunState:
     async def release(self, status: str, due_at: float | None, error: str, wait: Wait | None = None) -> None:
         """Commits the last checkpoint, which gives the lease up."""
         moment = None if due_at is None else datetime.fromtimestamp(due_at, UTC)
-        await self._commit(self._paid, status, moment, storable(error), wait)
+        await self._commit(self._checkpoint(self._paid, status, moment, storable(error), wait))
 
-    async def _commit(
+    async def _commit(self, checkpoint: Checkpoint) -> None:
+        began_at = time.monotonic()
+        receipt = await self.batcher.submit(save_checkpoints, checkpoint)
+        if receipt is None:
+            raise LeaseLost
+        self._note_commit(checkpoint, receipt, began_at)
+
+    def _checkpoint(
         self,
         actions: int,
         status: str = Status.RUNNING.value,
         due_at: datetime | None = None,
         error: str = "",
         wait: Wait | None = None,
-    ) -> None:
+    ) -> Checkpoint:
+        """A checkpoint of the steps that have changed, which then count as saved."""
         steps = [self._row(path) for path in self._changed]
         self._changed, self._unsaved_bytes = set(), 0
         sizes = self.claimed.state_sizes
@@ -212,15 +246,14 @@ class RunState:
         )
         checkpoint.held_reason = self._held_reason or HeldReason.ALLOWANCE.value
         checkpoint.added_bytes = sum(len(row.state) - sizes.get(row.path, -ROW_BYTES) for row in steps)
-        began_at = time.monotonic()
-        receipt = await self.batcher.submit(save_checkpoints, checkpoint)
-        if receipt is None:
-            raise LeaseLost
+        return checkpoint
+
+    def _note_commit(self, checkpoint: Checkpoint, receipt: Receipt, began_at: float) -> None:
         self._paid, self._lease_confirmed_at = receipt.actions, began_at
         # It stays for this claim, so that a run which has held a step is held for the right reason.
         self._held_reason = self._held_reason or receipt.held_reason
-        sizes.update((row.path, len(row.state)) for row in steps)
-        if took_answer:
+        self.claimed.state_sizes.update((row.path, len(row.state)) for row in checkpoint.steps)
+        if checkpoint.took_answer:
             self._answer_is_stored = False
 
     def _row(self, path: str) -> StepRow:

@@ -1,4 +1,4 @@
-"""What runs count for against a plan's storage, and deleting them so that the room is free at once."""
+"""What runs and stored values count for against a plan's storage, and deleting them to free the room at once."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from apps.billing.storage import count_stored, size_of
-from apps.runs.models import Page, Run, StepRecord
+from apps.runs.models import Page, Run, StepRecord, StoreEntry
 
 _DELETED_AT_ONCE = 500
 
@@ -18,6 +18,15 @@ def size_of_runs(runs: QuerySet[Run]) -> int:
 
 def size_of_pages(pages: QuerySet[Page]) -> int:
     return size_of(pages, "body")
+
+
+def size_of_entries(entries: QuerySet[StoreEntry]) -> int:
+    return size_of(entries, "key", "value")
+
+
+def delete_entries(account_id: str, entries: QuerySet[StoreEntry]) -> int:
+    """Deletes some of an account's stored values, and returns their number."""
+    return _delete(account_id, entries, size_of_entries)
 
 
 def delete_runs(account_id: str, runs: QuerySet[Run]) -> int:

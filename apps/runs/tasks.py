@@ -9,9 +9,9 @@ from apps.common.db.chunking import delete_in_chunks, update_in_chunks
 from apps.common.durations import HOUR, MINUTE
 from apps.common.ids import first_id_at
 from apps.common.periodic import periodic_task
-from apps.runs.models import FINISHED, Admission, Page, Run, Status, woken
+from apps.runs.models import FINISHED, Admission, Page, Run, Status, StoreEntry, woken
 from apps.runs.order import stranded_followers
-from apps.runs.storage import delete_runs, delete_unused_pages
+from apps.runs.storage import delete_entries, delete_runs, delete_unused_pages
 
 KEPT_DRAFTS_FOR = timedelta(days=1)
 
@@ -44,6 +44,13 @@ def prune_former_retentions(now: datetime) -> None:
     for former in FormerRetention.unscoped.filter(ended_at__lt=now - HISTORY_GRACE):
         if not Run.objects.of(former.account_id).filter(pk__lt=first_id_at("run", former.ended_at)).exists():
             former.delete()
+
+
+@periodic_task(every=10 * MINUTE)
+def prune_expired_values(now: datetime) -> None:
+    expired = StoreEntry.unscoped.filter(expires_at__lte=now)
+    for account_id in list(expired.values_list("account", flat=True).distinct()):
+        delete_entries(account_id, expired.filter(account=account_id))
 
 
 @periodic_task(every=10 * MINUTE)

@@ -20,6 +20,7 @@ _STEP_ICONS = {
     "condition": "filter",
     "poll": "refresh",
     "set": "variable",
+    "store": "book",
     "for_each": "repeat",
     "delay": "clock",
     "wait": "user-check",

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.dashboard.views import health, runs
+from apps.dashboard.views import health, runs, store
 from apps.dashboard.views import run_actions as actions
 
 urlpatterns = [
@@ -19,4 +19,7 @@ urlpatterns = [
     path("automations/<id:id>/runs/release", actions.release, name="automation-release"),
     path("automations/<id:id>/runs/discard", actions.discard, name="automation-discard"),
     path("automations/<id:id>/polls/<id:poll_id>/runs", runs.poll_runs, name="automation-poll-runs"),
+    path("automations/<id:id>/store", store.store, name="automation-store"),
+    path("automations/<id:id>/store/delete", store.delete, name="automation-store-delete"),
+    path("automations/<id:id>/store/clear", store.clear, name="automation-store-clear"),
 ]

@@ -14,11 +14,16 @@ ROUTES = [
     Route("dashboard:automation-explain", VIEWER, "POST", automation, {"key": "2"}),
     Route("api:automation-run-explain", VIEWER, "POST", automation, key=True),
     Route("api:automation-run-explain", VIEWER, "GET", automation, key=True),
+    Route("dashboard:automation-store", VIEWER, "GET", automation),
+    Route("api:automation-store-list", VIEWER, "GET", automation, key=True),
+    Route("api:automation-store-delete-value", EDITOR, "POST", automation, {"key": "k"}, key=True),
+    Route("api:automation-store-clear", EDITOR, "POST", automation, key=True),
     *(
         Route(f"dashboard:{name}", EDITOR, method, parts)
         for parts, names in (
             (run, ("run-cancel", "run-approve", "run-replay")),
             (automation, ("automation-retry", "automation-cancel-failed", "automation-release", "automation-discard")),
+            (automation, ("automation-store-delete", "automation-store-clear")),
         )
         for name in names
         for method in ("GET", "POST")

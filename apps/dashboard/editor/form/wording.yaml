@@ -8,6 +8,7 @@ step types:
   condition: Continue only if
   poll: Poll until done
   set: Set a value
+  store: Remember or recall
   for_each: For each
   delay: Delay
   wait: Wait for approval
@@ -398,6 +399,16 @@ ConditionStep:
 
 SetStep:
   value: {kind: json, lines: 3, help: "Text, JSON or an expression. Type `{{` for a field of the record."}
+
+StoreStep:
+  op:
+    label: Operation
+    width: 4
+    options: {get: Recall a value, set: Remember a value, add: Add to a number, delete: Forget a value}
+  key: {width: 8, placeholder: "{{ event.key }}"}
+  value: {kind: json, lines: 2, when: {op: [set, add]}, help: "Text, JSON or an expression. Adding nothing adds 1."}
+  ttl: {label: Forget after, width: 6, placeholder: Never, when: {op: [set, add]}}
+  scope: {label: Shared by, width: 6, options: {automation: This automation’s runs, account: All automations}}
 
 DelayStep:
   for: {width: 6, placeholder: 10m}
