@@ -22,12 +22,13 @@ def main(names: list[str]) -> None:
     os.environ["POLLWRIGHT_ALLOWED_NETWORKS"] = "127.0.0.1/32"
     django.setup()
     from apps.operations.database import prepare_database
-    from benchmarks import interfaces, polls, runs, sharing
+    from benchmarks import as_code, interfaces, polls, runs, sharing
     from benchmarks.rig import Rig
 
     benchmarks = {
         "waiting": runs.waiting,
         "commands": interfaces.commands,
+        "as_code": as_code.main,
         "api": interfaces.api,
         "polls": polls.main,
         "runs": runs.main,

@@ -19,6 +19,7 @@ _STATUSES = {
     "conflict": 409,
     "still_running": 409,
     "chain_too_deep": 409,
+    "precondition_failed": 412,
     "rate_limited": 429,
     "storage_full": 429,
 }

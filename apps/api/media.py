@@ -2,7 +2,6 @@
 
 from typing import IO, Any
 
-from django.conf import settings
 from rest_framework import parsers, renderers
 
 from apps.common import jsontext
@@ -11,19 +10,21 @@ from apps.common.errors import ExecutionError, Invalid
 from apps.outbound.parsers import parse
 
 
-def _read(stream: IO[bytes]) -> bytes:
-    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+def read_body(stream: IO[bytes], megabytes: int = 1) -> bytes:
+    """Raises Invalid."""
+    limit = megabytes * 2**20
     if len(body := stream.read(limit + 1)) > limit:
-        raise Invalid.at("", f"The request is larger than the limit of {limit // 2**20} MB.")
+        raise Invalid.at("", f"The request is larger than the limit of {megabytes} MB.")
     return body
 
 
 class JSONParser(parsers.BaseParser):
     media_type = "application/json"
+    megabytes = 1
 
     def parse(self, stream: IO[bytes], media_type: str | None = None, parser_context: Any = None) -> Any:
         try:
-            return parse(_read(stream), "json", media_type or "")
+            return parse(read_body(stream, self.megabytes), "json", media_type or "")
         except ExecutionError as failure:
             raise Invalid.at("", str(failure)) from None
 
@@ -34,7 +35,7 @@ class YAMLParser(parsers.BaseParser):
     media_type = "*/*"
 
     def parse(self, stream: IO[bytes], media_type: str | None = None, parser_context: Any = None) -> Any:
-        return read_document(_read(stream))
+        return read_document(read_body(stream))
 
 
 class JSONRenderer(renderers.BaseRenderer):

@@ -8,6 +8,8 @@ from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import ResolvedComponent
 from rest_framework import serializers
 
+from apps.automations.json_schema import SchemaGenerator
+
 
 class ErrorDetailSerializer(serializers.Serializer):
     code = serializers.CharField()
@@ -57,7 +59,9 @@ class StrictModelSchema(OpenApiSerializerExtension):
         return self.target.__name__
 
     def map_serializer(self, auto_schema: AutoSchema, direction: Any) -> dict[str, Any]:
-        schema = self.target.model_json_schema(ref_template="#/components/schemas/{model}")
+        schema = self.target.model_json_schema(
+            ref_template="#/components/schemas/{model}", schema_generator=SchemaGenerator
+        )
         for name, definition in schema.pop("$defs", {}).items():
             component = ResolvedComponent(name, ResolvedComponent.SCHEMA, schema=definition, object=name)
             auto_schema.registry.register_on_missing(component)

@@ -4,19 +4,33 @@ from rest_framework.routers import SimpleRouter
 
 from apps.api import errors, hooks
 from apps.api.mcp.view import McpView
-from apps.api.views import account, alerts, assistant, automations, credentials, runs, schedules, sources, store
+from apps.api.views import (
+    account,
+    alerts,
+    applying,
+    assistant,
+    automations,
+    credentials,
+    document_schema,
+    runs,
+    schedules,
+    sources,
+    store,
+)
+from apps.automations import slugs
 from apps.billing.stripe import webhooks as stripe_webhooks
 from apps.common.ids import PATTERN
 
 router = SimpleRouter(trailing_slash=False)
 router.register("automations", automations.AutomationViewSet, "automation")
-router.register(f"automations/(?P<id>{PATTERN})/runs", runs.AutomationRunViewSet, "automation-run")
-router.register(f"automations/(?P<id>{PATTERN})/store", store.StoreViewSet, "automation-store")
+router.register(f"automations/(?P<id>{slugs.PATTERN})/store", store.StoreViewSet, "automation-store")
+router.register(f"automations/(?P<id>{slugs.PATTERN})/runs", runs.AutomationRunViewSet, "automation-run")
 router.register("runs", runs.RunViewSet, "run")
 router.register("secrets", credentials.SecretViewSet, "secret")
 router.register("connections", credentials.ConnectionViewSet, "connection")
 
 v1 = [
+    path("automations/apply", applying.ApplyViewSet.as_view({"post": "apply"}), name="apply"),
     *router.urls,
     path("account", account.AccountViewSet.as_view({"get": "retrieve", "patch": "partial_update"}), name="account"),
     path("alerts", alerts.AlertSettingsViewSet.as_view({"get": "retrieve", "patch": "partial_update"}), name="alerts"),
@@ -25,8 +39,10 @@ v1 = [
     path("usage/clear", account.UsageViewSet.as_view({"post": "clear"}), name="usage-clear"),
     path("schedules/preview", schedules.ScheduleViewSet.as_view({"post": "preview"}), name="schedule-preview"),
     path("sources/inspect", sources.SourceViewSet.as_view({"post": "inspect"}), name="source-inspect"),
+    path("sources/try", sources.SourceViewSet.as_view({"post": "try_trigger"}), name="source-try"),
     path("assistant", assistant.AssistantViewSet.as_view({"post": "create"}), name="assistant"),
     path("schema", SpectacularJSONAPIView.as_view(), name="schema"),
+    path("schema/automation.json", document_schema.show, name="document-schema"),
     path("docs", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
     re_path("", errors.not_found, name="not-found"),
 ]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from apps.accounts.actors import Actor
@@ -22,13 +22,15 @@ from apps.automation_services.switch_version import (
 from apps.automation_services.web_threads import StillRunning, wait_briefly
 from apps.automation_services.written_credentials import move_path_tokens
 from apps.automations.compiled import CompiledVersion, compiled_version
+from apps.automations.document import Document
 from apps.automations.models import Automation, Version
 from apps.automations.notices import cost_notice, missing_credentials
+from apps.automations.slugs import without_slug
 from apps.automations.versions import check_definition, give_number, new_version, save_version
-from apps.billing.metering import quota_of
+from apps.billing.metering import Quota, quota_of
 from apps.billing.services import check_room
 from apps.billing.storage import count_stored
-from apps.common.errors import Conflict
+from apps.common.errors import Conflict, Invalid
 from apps.common.wording import counted
 from apps.polling.models import Poller
 from apps.polling.rejected import count_newly_passing
@@ -42,18 +44,25 @@ PUBLISHING_GOES_ON = "The source is taking a while, so publishing carries on by 
 FAILED_RUNS_AFTER_EDIT = "Some runs have failed, and polls may no longer find their records. Retry them to be sure."
 
 
+def check_draft(definition: Any, quota: Quota, automation_id: str) -> Document:
+    """The parsed document, if the quota's account could save it. Raises Invalid."""
+    document = check_definition(definition)
+    check_schedules(document, quota, automation_id)
+    return document
+
+
 @transaction.atomic
 def create(actor: Actor, definition: Any) -> tuple[Automation, list[str]]:
     actor.require(Role.EDITOR)
-    document = check_definition(definition)
+    automation = Automation(account=actor.account)
+    document = check_draft(definition, quota_of(actor.account.pk, timezone.now()), automation.pk)
     check_room(actor.account, "automations", Automation.objects.of(actor.account))
-    automation = Automation(account=actor.account, name=document.name)
-    check_schedules(document, quota_of(actor.account.pk, timezone.now()), automation.pk)
-    definition, moved = move_path_tokens(actor, definition)
+    definition, moved = move_path_tokens(actor, without_slug(definition))
     version = new_version(actor, automation, definition)
-    automation.draft_id = version.pk
+    automation.name, automation.draft_id = document.name, version.pk
     automation.save(force_insert=True)
     save_version(version)
+    _store_slug(automation, document.slug or "")
     Poller.unscoped.create(automation=automation, account_id=actor.account.pk)
     actor.audit("created", automation)
     return automation, moved + missing_credentials(compiled_version(version.pk))
@@ -70,12 +79,16 @@ def save_draft(actor: Actor, automation: Automation, definition: Any, *, replaci
 
 @transaction.atomic
 def store_draft(actor: Actor, automation: Automation, definition: Any, *, replacing: str | None = None) -> list[str]:
-    """Replaces the draft. Raises Conflict if `replacing`, the draft that the edit started from, is no longer it."""
+    """Replaces the draft. Raises Conflict if `replacing`, the draft that the edit started from, is no longer it.
+
+    A document that does not mention `slug` leaves it as it is, so restoring a version never changes it.
+    """
     actor.require(Role.EDITOR)
-    document = check_definition(definition)
-    check_schedules(document, quota_of(actor.account.pk, timezone.now()), automation.pk)
+    document = check_draft(definition, quota_of(actor.account.pk, timezone.now()), automation.pk)
     _lock(automation)
-    definition, moved = move_path_tokens(actor, definition)
+    if "slug" in definition:
+        set_slug(actor, automation, document.slug or "")
+    definition, moved = move_path_tokens(actor, without_slug(definition))
     if replacing not in (None, automation.draft_id) and automation.draft.definition != definition:
         raise Conflict("Someone has saved another draft since you opened this one.")
     before = current_version(automation)
@@ -96,6 +109,27 @@ def store_draft(actor: Actor, automation: Automation, definition: Any, *, replac
     if not automation.published_id:
         switch_version(automation, before, compiled)
     return notices
+
+
+@transaction.atomic
+def set_slug(actor: Actor, automation: Automation, slug: str) -> list[str]:
+    """Gives it a valid slug, or none. That holds at once, with nothing to publish."""
+    actor.require(Role.EDITOR)
+    if slug != automation.slug:
+        _store_slug(automation, slug)
+        actor.audit("changed the slug of", automation)
+    return []
+
+
+def _store_slug(automation: Automation, slug: str) -> None:
+    if slug == automation.slug:
+        return
+    try:
+        with transaction.atomic():
+            Automation.objects.of(automation.account_id).filter(pk=automation.pk).update(slug=slug)
+    except IntegrityError:
+        raise Invalid.at("slug", f"Another automation has the slug `{slug}`.") from None
+    automation.slug = slug
 
 
 def looser_filter_notice(automation: Automation) -> list[str]:
@@ -125,21 +159,25 @@ def restore(actor: Actor, automation: Automation, version: Version) -> list[str]
     return save_draft(actor, automation, version.definition)
 
 
-def publish(actor: Actor, automation: Automation) -> list[str]:
-    """Makes the draft live. It polls if the edit changes what is read, so do not call this inside a transaction."""
+def publish(actor: Actor, automation: Automation, *, keep_paused: bool = False) -> list[str]:
+    """Makes the draft live. It polls if the edit changes what is read, so do not call this inside a transaction.
+
+    With `keep_paused`, a paused automation gets the version, and polls only once it is resumed.
+    """
     actor.require(Role.EDITOR)
     version, before = automation.draft, current_version(automation)
     compiled = compiled_version(version.pk)
     notices = []
-    if drops_a_source(before, compiled) and automation.published_id:
+    stays_paused = keep_paused and automation.status == Automation.Status.PAUSED
+    if drops_a_source(before, compiled) and automation.published_id and not stays_paused:
         try:
             notices += wait_briefly(
-                actor, lambda: _make_live_between_polls(actor, automation, version), PUBLISHING_GOES_ON
+                actor, lambda: _make_live_between_polls(actor, automation, version, keep_paused), PUBLISHING_GOES_ON
             )
         except StillRunning as still_running:
             notices.append(str(still_running))
     else:
-        _make_live(actor, automation, version, is_due=True)
+        _make_live(actor, automation, version, is_due=True, keep_paused=keep_paused)
     if adds_a_source(before, compiled):
         notices.append(BASELINE_AFTER_EDIT)
     if drops_a_source(before, compiled) and automation.runs.filter(status=Status.FAILED, is_test=False).exists():
@@ -149,23 +187,25 @@ def publish(actor: Actor, automation: Automation) -> list[str]:
     return notices + missing_credentials(compiled) + cost_notice(compiled, quota_of(actor.account.pk, timezone.now()))
 
 
-def _make_live_between_polls(actor: Actor, automation: Automation, version: Version) -> list[str]:
+def _make_live_between_polls(actor: Actor, automation: Automation, version: Version, keep_paused: bool) -> list[str]:
     before, compiled = current_version(automation), compiled_version(version.pk)
     notices = []
     if automation.status == Automation.Status.ACTIVE and not keeps_replaced_sources(before, compiled):
         notices += poll_one_last_time(automation)
-    _make_live(actor, automation, version, is_due=False)
-    if compiled.poll_trigger:
+    _make_live(actor, automation, version, is_due=False, keep_paused=keep_paused)
+    if compiled.poll_trigger and automation.status == Automation.Status.ACTIVE:
         notices += poll_first_time(automation)
     return notices
 
 
 @transaction.atomic
-def _make_live(actor: Actor, automation: Automation, version: Version, *, is_due: bool) -> None:
+def _make_live(actor: Actor, automation: Automation, version: Version, *, is_due: bool, keep_paused: bool) -> None:
     _lock(automation)
     switch_version(automation, current_version(automation), compiled_version(version.pk))
     give_number(version)
-    automation.published, automation.status = version, Automation.Status.ACTIVE
+    automation.published = version
+    if not (keep_paused and automation.status == Automation.Status.PAUSED):
+        automation.status = Automation.Status.ACTIVE
     automation.save(update_fields=["published", "status", "updated_at"])
     reschedule([automation], poll_now=is_due)
     note_missing_baseline(automation)
@@ -257,7 +297,7 @@ def erase(automation: Automation) -> None:
 def _lock(automation: Automation) -> None:
     rows = Automation.objects.of(automation.account_id).select_for_update(no_key=True)
     try:
-        automation.refresh_from_db(from_queryset=rows, fields=["name", "status", "draft", "published"])
+        automation.refresh_from_db(from_queryset=rows, fields=["name", "slug", "status", "draft", "published"])
     except Automation.DoesNotExist:
         raise Conflict("The automation has been deleted.") from None
 

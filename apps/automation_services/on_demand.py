@@ -103,7 +103,7 @@ def run_test(actor: Actor, automation: Automation, records: int = 3, input: Any 
 
 def _test_poll(compiled: CompiledVersion, records: int) -> dict[str, Any]:
     credentials = load_credentials([compiled.credential_refs])[compiled.credential_refs]
-    result = dry_run(compiled, credentials, max(records, 1), _spare_request_slots(compiled))
+    result = dry_run(compiled, credentials, max(records, 1), spare_request_slots(compiled))
     warnings = absent_fields(compiled, [event.record for event in result.events])
     events = result.events[:records]
     if compiled.document.batch and events:
@@ -125,7 +125,7 @@ def dry_run(
     return run_with_client(lambda http_client: poll.dry_run(compiled, credentials, http_client, enough, request_slots))
 
 
-def _spare_request_slots(compiled: CompiledVersion) -> int:
+def spare_request_slots(compiled: CompiledVersion) -> int:
     """For a dry run, which has no lease to keep them by."""
     return take_request_slots(RequestSlots([quota_of(compiled.account_id, timezone.now())], lock=False), compiled)
 
@@ -143,7 +143,7 @@ def sample_records(actor: Actor, definition: dict[str, Any], count: int) -> list
         raise ServiceError("Only a polling trigger has records to fetch.")
     credentials = load_credentials([compiled.credential_refs])[compiled.credential_refs]
     result = wait_briefly(
-        actor, partial(dry_run, compiled, credentials, count, _spare_request_slots(compiled)), TOO_SLOW
+        actor, partial(dry_run, compiled, credentials, count, spare_request_slots(compiled)), TOO_SLOW
     )
     diagnostics = history.diagnostics_of(result)
     if not result.events and (problem := diagnostics.get("error") or " ".join(diagnostics.get("warnings", ()))):

@@ -47,7 +47,8 @@ class HealthSerializer(serializers.Serializer):
 class AutomationSerializer(serializers.ModelSerializer):
     """An automation. `automations_as_data` gives it its context."""
 
-    definition = serializers.DictField(source="draft.definition")
+    slug = serializers.SerializerMethodField()
+    definition = serializers.DictField(help_text="The draft.")
     version = serializers.IntegerField(source="published.number", allow_null=True, help_text="The published one.")
     has_unpublished_changes = serializers.BooleanField()
     next_fire_at = serializers.DateTimeField(allow_null=True)
@@ -60,10 +61,13 @@ class AutomationSerializer(serializers.ModelSerializer):
     class Meta:
         model = Automation
         fields = (
-            *("id", "name", "status", "definition", "version", "has_unpublished_changes", "notices"),
+            *("id", "slug", "name", "status", "definition", "version", "has_unpublished_changes", "notices"),
             *("health", "taking_baseline"),
             *("signing_secret", "webhook_url", "next_fire_at", "created_at", "updated_at"),
         )
+
+    def get_slug(self, automation: Automation) -> str | None:
+        return automation.slug or None
 
     @extend_schema_field(HealthSerializer)
     def get_health(self, automation: Automation) -> Any:

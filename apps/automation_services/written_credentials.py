@@ -28,6 +28,13 @@ def move_path_tokens(actor: Actor, definition: Definition) -> tuple[Definition, 
 
     A chat gives its webhook as one URL, so people paste it whole, with no sign that part of it is a password.
     """
+    definition, found = without_path_tokens(actor, definition)
+    found.store()
+    return definition, [moved_notice(secret) for secret in found.secrets]
+
+
+def without_path_tokens(actor: Actor, definition: Definition) -> tuple[Definition, FoundSecrets]:
+    """A valid document as saving would leave it, and the secrets that saving would store."""
     definition, found = deepcopy(definition), FoundSecrets(actor, MAX_SECRETS)
     for request in requests_in(definition):
         urls = []
@@ -35,8 +42,7 @@ def move_path_tokens(actor: Actor, definition: Definition) -> tuple[Definition, 
             hosts = hosts_of([url], {})
             urls.append(replacer_for(found, hosts).path(url) if hosts else url)
         request["url"] = urls if isinstance(request["url"], list) else urls[0]
-    found.store()
-    return definition, [moved_notice(secret) for secret in found.secrets]
+    return definition, found
 
 
 def moved_notice(secret: Secret) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from apps.automations.graph import Graph
+from apps.automations.slugs import Slug
 from apps.automations.steps import Step, Steps
 from apps.automations.triggers import TRIGGER_TYPES, PollTrigger, Trigger
 from apps.common.durations import MINUTE, Duration
@@ -22,6 +23,7 @@ Name = Annotated[
 
 class Document(StrictModel):
     name: Name
+    slug: Slug | None = None
     trigger: Annotated[Trigger, OneOf(lambda: TRIGGER_TYPES, default="poll")]
     steps: Steps = ()
     schedule: Schedule | None = None

@@ -36,6 +36,9 @@ class Automation(TenantModel):
     id = id_field("aut")
     account = models.ForeignKey("accounts.Account", models.CASCADE, related_name="+", db_index=False)
     name = models.CharField(max_length=200)
+    slug = models.CharField(max_length=64, db_default="", default="")
+    # Whether `pollwright apply` has published it, which lets `--prune` pause it.
+    is_applied = models.BooleanField(db_default=False, default=False)
     status = models.CharField(max_length=10, choices=Status, default=Status.DRAFT)
     draft = models.ForeignKey("Version", models.DO_NOTHING, related_name="+")
     published = models.ForeignKey("Version", models.DO_NOTHING, null=True, related_name="+")
@@ -51,6 +54,11 @@ class Automation(TenantModel):
             models.Index(fields=["account", "id"], name="automations_by_account"),
             models.Index(fields=["id"], condition=models.Q(stalled_since__isnull=False), name="automations_stalled"),
         ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["account", "slug"], condition=~models.Q(slug=""), name="one_automation_of_a_slug"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -59,6 +67,11 @@ class Automation(TenantModel):
     def current_id(self) -> str:
         """The version that polls, Run now and retries use."""
         return self.published_id or self.draft_id
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """The document that people read and edit: the draft, with the slug."""
+        return ({"slug": self.slug} if self.slug else {}) | self.draft.definition
 
     @property
     def has_unpublished_changes(self) -> bool:

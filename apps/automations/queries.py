@@ -1,11 +1,15 @@
 """Questions about an account's automations that both the site and the API ask."""
 
+import re
 from typing import Literal, NamedTuple
+
+from django.db.models import QuerySet
 
 from apps.accounts.models import Account
 from apps.automations.compiled import compiled_versions
 from apps.automations.models import Automation
 from apps.billing.usage import Usage
+from apps.common import ids
 
 
 class AutomationUsage(NamedTuple):
@@ -20,6 +24,14 @@ class AutomationUsage(NamedTuple):
 def usage_by_automation(usage: Usage) -> list[AutomationUsage]:
     names = dict(Automation.objects.of(usage.quota.account_id).values_list("pk", "name"))
     return [AutomationUsage(id, names.get(id), actions) for id, actions in usage.by_automation.items()]
+
+
+def named(automations: QuerySet[Automation], id_or_slug: str) -> QuerySet[Automation]:
+    """The one with this id or slug, if any."""
+    if re.fullmatch(ids.PATTERN, id_or_slug):
+        return automations.filter(pk=id_or_slug)
+    # Leaving out those with no slug also lets the database use the slugs' partial index.
+    return automations.exclude(slug="").filter(slug=id_or_slug)
 
 
 def automations_using(account: Account, kind: Literal["secrets", "connections"], name: str) -> list[Automation]:

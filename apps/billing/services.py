@@ -66,13 +66,13 @@ def count_test(account: Account) -> None:
         rates.spend(f"test:{account.pk}", TESTS_AN_HOUR, HOUR, f"An account can make {TESTS_AN_HOUR} tests an hour.")
 
 
-def check_room(account: Account, things: str, existing: QuerySet) -> None:
-    """Refuses one more of `things` (`automations` or `members`) than the plan allows. Use inside a transaction."""
+def check_room(account: Account, things: str, existing: QuerySet, adding: int = 1) -> None:
+    """Refuses more of `things` (`automations` or `members`) than the plan allows. Use inside a transaction."""
     plan = Plan.objects.get(subscription__account=account)
     if (limit := getattr(plan, things)) is None:
         return
     # Two requests at once must not both take the last place.
     Account.objects.select_for_update(no_key=True).get(pk=account.pk)
-    if existing.count() >= limit:
+    if existing.count() + adding > limit:
         allowed = counted(limit, things.removesuffix("s"))
         raise OverPlanLimit(f"The {plan.name} plan allows {allowed}. Remove one or change plan.")

@@ -4,13 +4,16 @@ import io
 import json
 import math
 import re
+import sys
 from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import ScalarNode
+from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml.representer import RoundTripRepresenter
 
+from apps.common import jsontext
 from apps.common.charsets import decode
 from apps.common.errors import Invalid
 
@@ -19,6 +22,14 @@ MAX_DEPTH = 50
 MAX_VALUES = 20_000
 
 _MARKDOWN_FENCE = re.compile(r"\s*+```\w*+(\s.*)```\s*", re.DOTALL)
+
+
+class Unreadable(Invalid):
+    """Text that is neither YAML nor JSON."""
+
+    def __init__(self, message: str, line: int) -> None:
+        super().__init__({"": [message]})
+        self.line = line
 
 
 class _JsonConstructor(SafeConstructor):
@@ -63,7 +74,8 @@ def _read_yaml(text: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         problem = str(getattr(error, "problem", None) or error).splitlines()[0]
-        raise Invalid.at("", f"This is not valid YAML or JSON{place}: {problem}.{_hint(problem, text)}") from None
+        message = f"This is not valid YAML or JSON{place}: {problem}.{_hint(problem, text)}"
+        raise Unreadable(message, mark.line + 1 if mark else 1) from None
 
 
 def _hint(problem: str, text: str) -> str:
@@ -124,9 +136,51 @@ def _size_of(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
+def same_document(one: Any, other: Any) -> bool:
+    """Whether they differ in the order of keys at most. `==` would also take `true` for `1`."""
+    return jsontext.dumps(one, sort_keys=True) == jsontext.dumps(other, sort_keys=True)
+
+
+def lines_of(data: bytes) -> dict[str, int]:
+    """The line of each place, such as `steps.0.url`, in what `read_document` has read. Aliases are not followed."""
+    text = decode(data)
+    content = without_code_fence(text)
+    first_line = 1 + text.count("\n", 0, text.index(content))
+    try:
+        # JSON may be indented with tabs, which YAML refuses.
+        root = YAML(typ="safe", pure=True).compose(content.replace("\t", " "))
+    except YAMLError:
+        return {}
+    lines, visited, waiting = {}, set(), [("", root, root)]
+    while waiting:
+        place, start, node = waiting.pop()
+        lines[place.removeprefix(".")] = first_line + start.start_mark.line
+        if node in visited:
+            continue
+        visited.add(node)
+        if isinstance(node, MappingNode):
+            waiting += [(f"{place}.{key.value}", key, value) for key, value in reversed(node.value)]
+        elif isinstance(node, SequenceNode):
+            waiting += reversed([(f"{place}.{index}", item, item) for index, item in enumerate(node.value)])
+    return lines
+
+
+class _Representer(RoundTripRepresenter):
+    """Escapes Unicode's own line breaks, which would be read back as spaces."""
+
+    def represent_text(self, text: str) -> ScalarNode:
+        style = '"' if re.search("[\x85\u2028\u2029]", text) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Representer.add_representer(str, _Representer.represent_text)
+
+
 def write_yaml(document: Any) -> str:
     yaml = YAML()
-    yaml.width = 120
+    yaml.Representer = _Representer
+    # Folding a long line at two spaces would lose one of them.
+    yaml.width = sys.maxsize
     yaml.indent(sequence=4, offset=2)
     stream = io.StringIO()
     yaml.dump(document, stream)

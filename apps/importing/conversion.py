@@ -5,6 +5,7 @@ from typing import Any
 from apps.accounts.actors import Actor
 from apps.accounts.models import Role
 from apps.automation_services.written_credentials import MAX_SECRETS, moved_notice
+from apps.automations.slugs import without_slug
 from apps.automations.versions import check_definition
 from apps.common.charsets import decode
 from apps.common.documents import MAX_BYTES, read_document
@@ -47,7 +48,8 @@ def convert(data: bytes, name: str = DEFAULT_NAME, *, actor: Actor | None = None
         raise Invalid.at(
             "", "Expected an Actionsflow workflow (`on`), a Graph Compose graph (`nodes`) or an automation (`trigger`)."
         )
-    definition = {"name": name} | definition
+    # An import is a copy, and its original may be in the same account.
+    definition = {"name": name} | without_slug(definition)
     check_definition(definition)
     found = FoundSecrets(actor, MAX_SECRETS)
     replace_credentials(definition, found, workflow)

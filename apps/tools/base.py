@@ -15,13 +15,17 @@ from pydantic.alias_generators import to_snake
 from apps.accounts.actors import Actor
 from apps.automation_services.scheduling import with_next_fire
 from apps.automation_services.serializers import automations_as_data
+from apps.automations import slugs
 from apps.automations.models import Automation
+from apps.automations.queries import named
 from apps.common.errors import ServiceError
 from apps.common.ids import PATTERN
 from apps.common.schema import StrictModel
 
 Id = Annotated[str, Field(pattern=f"^{PATTERN}$")]
-AutomationId = Annotated[Id, Field(description="The automation's id, from list_automations.")]
+AutomationId = Annotated[
+    str, Field(pattern=f"^{slugs.PATTERN}$", description="The automation's id or slug, from list_automations.")
+]
 Name = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=200)]
 Limit = Annotated[int, Field(ge=1, le=200)]
 Before = Annotated[Id | None, Field(description="The `next` of the previous page.")]
@@ -67,8 +71,11 @@ class AutomationTool(Tool):
     def run_on(self, actor: Actor, automation: Automation) -> Any: ...
 
 
-def automation_of(actor: Actor, id: str) -> Automation:
-    return found(Automation.objects.of(actor.account), id)
+def automation_of(actor: Actor, id_or_slug: str) -> Automation:
+    automation = named(Automation.objects.of(actor.account), id_or_slug).first()
+    if automation is None:
+        raise ServiceError(f"This account has no automation with the id or slug {id_or_slug}.")
+    return automation
 
 
 def found(rows: QuerySet, id: str) -> Any:

@@ -7,11 +7,12 @@ from rest_framework.response import Response
 from apps.api.views.base import Input, TenantViewSet
 from apps.assistant.services import conversations_of, respond
 from apps.automations.models import Automation
+from apps.automations.queries import named
 
 
 class MessageInput(Input):
     message = serializers.CharField(allow_blank=True)
-    automation = serializers.CharField(default=None, allow_null=True, help_text="The id of the one that “it” means.")
+    automation = serializers.CharField(default=None, allow_null=True, help_text="What “it” means: an id or a slug.")
     conversation = serializers.CharField(default=None, allow_null=True, help_text="From the last reply.")
 
 
@@ -29,6 +30,6 @@ class AssistantViewSet(TenantViewSet):
         """Takes a request in plain English. What it does not fully understand changes nothing, and it asks."""
         asked = self.validated(MessageInput)
         automations, conversations = Automation.objects.of(self.actor.account), conversations_of(self.actor)
-        automation = get_object_or_404(automations, pk=asked["automation"]) if asked["automation"] else None
+        automation = get_object_or_404(named(automations, asked["automation"])) if asked["automation"] else None
         conversation = get_object_or_404(conversations, pk=asked["conversation"]) if asked["conversation"] else None
         return Response(ReplySerializer(respond(self.actor, asked["message"], automation, conversation)).data)

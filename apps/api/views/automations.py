@@ -13,16 +13,20 @@ from rest_framework.response import Response
 from apps.accounts.actors import Actor
 from apps.accounts.models import Role
 from apps.api.paging import PollPages
+from apps.api.preconditions import IF_MATCH, PreconditionFailed, check_if_match, etag_of
 from apps.api.serializers import PollSerializer, RunDetailSerializer
 from apps.api.views.base import AnyJson, Input, TenantViewSet
 from apps.automation_services import lifecycle, on_demand
 from apps.automation_services.health import HealthState, health_by_id, in_state
 from apps.automation_services.scheduling import with_next_fire
 from apps.automation_services.serializers import AutomationSerializer, VersionSerializer, automations_as_data
+from apps.automations import slugs
 from apps.automations.document import Document
 from apps.automations.models import Automation
+from apps.automations.queries import named
 from apps.automations.signing import rotate_signing_secret
 from apps.common.documents import MAX_BYTES
+from apps.common.errors import Conflict
 from apps.importing import convert
 from apps.polling import history
 from apps.runs import reports
@@ -52,11 +56,18 @@ class ImportedSerializer(AutomationSerializer):
 
 
 class AutomationViewSet(TenantViewSet):
+    """An automation is addressed by its id or its slug."""
+
     queryset = Automation.unscoped.none()
     serializer_class = AutomationSerializer
+    # An id has the same characters.
+    lookup_value_regex = slugs.PATTERN
 
     def get_queryset(self) -> QuerySet[Automation]:
         return Automation.objects.of(self.actor.account)
+
+    def get_object(self) -> Automation:
+        return get_object_or_404(named(self.get_queryset(), self.kwargs["id"]))
 
     @extend_schema(parameters=[AutomationFilter])
     def list(self, request: Request) -> Response:
@@ -85,14 +96,25 @@ class AutomationViewSet(TenantViewSet):
     def retrieve(self, request: Request, id: str) -> Response:
         return self._one(self.get_object())
 
-    @extend_schema(request=Document)
+    @extend_schema(request=Document, parameters=[IF_MATCH])
     def update(self, request: Request, id: str) -> Response:
         """Replaces the draft. What is published stays as it is."""
-        return self._do(lambda actor, automation: lifecycle.save_draft(actor, automation, request.data))
+        automation = self.get_object()
+        if request.headers.get("If-Match", "*") == "*":
+            return self._one(automation, lifecycle.save_draft(self.actor, automation, request.data))
+        check_if_match(request, _etag(automation))
+        try:
+            notices = lifecycle.save_draft(self.actor, automation, request.data, replacing=automation.draft_id)
+        except Conflict:
+            raise PreconditionFailed from None
+        return self._one(automation, notices)
 
+    @extend_schema(parameters=[IF_MATCH])
     def destroy(self, request: Request, id: str) -> Response:
         """Deletes the automation with its runs and history."""
-        lifecycle.delete(self.actor, self.get_object())
+        automation = self.get_object()
+        check_if_match(request, _etag(automation))
+        lifecycle.delete(self.actor, automation)
         return Response(status=204)
 
     @extend_schema(request=None)
@@ -166,11 +188,17 @@ class AutomationViewSet(TenantViewSet):
         return self._one(automation, verb(self.actor, automation) or ())
 
     def _one(self, automation: Automation, notices: Sequence[str] = (), status: int = 200) -> Response:
-        [data] = automations_as_data(self.actor, [get_object_or_404(self._detailed(), pk=automation.pk)], notices)
-        return Response(data, status)
+        automation = get_object_or_404(self._detailed(), pk=automation.pk)
+        [data] = automations_as_data(self.actor, [automation], notices)
+        return Response(data, status, headers={"ETag": _etag(automation)})
 
     def _detailed(self) -> QuerySet[Automation]:
         return with_next_fire(self.get_queryset().select_related("draft", "published"))
+
+
+def _etag(automation: Automation) -> str:
+    """It follows what `PUT` replaces, so that a poll or a pause does not put it out of date."""
+    return etag_of(automation.draft_id, automation.slug)
 
 
 def _poll_or_run(made: dict[str, Any] | Run) -> Response:

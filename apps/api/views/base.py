@@ -1,8 +1,10 @@
 from typing import Any, cast
 
 from rest_framework import serializers, viewsets
+from rest_framework.request import Request
 
 from apps.accounts.actors import Actor
+from apps.api.query import refuse_unknown_parameters
 from apps.common.ids import PATTERN
 
 
@@ -13,6 +15,12 @@ class TenantViewSet(viewsets.GenericViewSet):
     @property
     def actor(self) -> Actor:
         return cast(Actor, self.request.auth)
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        # A method that the route lacks has no action, and gets its 405 next.
+        if self.action in self.action_map.values():
+            refuse_unknown_parameters(request)
 
     def validated(self, serializer_class: type[serializers.Serializer], data: Any = None) -> dict[str, Any]:
         """The request's body, or `data`, checked. No body is an empty object."""

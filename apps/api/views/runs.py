@@ -10,6 +10,7 @@ from apps.api.paging import NewestFirst
 from apps.api.serializers import CountSerializer, RunDetailSerializer, RunSerializer
 from apps.api.views.base import AnyJson, Input, TenantViewSet
 from apps.automations.models import Automation
+from apps.automations.queries import named
 from apps.expressions.templates import as_text
 from apps.polling.explain import Delivery, Verdict, explain
 from apps.runs import reports, services
@@ -115,7 +116,7 @@ class RunViewSet(_RunLists):
 class AutomationRunViewSet(_RunLists):
     @property
     def automation(self) -> Automation:
-        return get_object_or_404(Automation.objects.of(self.actor.account), pk=self.kwargs["id"])
+        return get_object_or_404(named(Automation.objects.of(self.actor.account), self.kwargs["id"]))
 
     @extend_schema(parameters=[RunFilter], responses=RunSerializer(many=True))
     def list(self, request: Request, id: str) -> Response:

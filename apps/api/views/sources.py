@@ -5,6 +5,8 @@ from rest_framework.response import Response
 
 from apps.api.views.base import AnyJson, Input, TenantViewSet
 from apps.automation_services.inspection import inspect_source
+from apps.automation_services.trial import MAX_RECORDS_FROM_A_SERVER, try_in_account
+from apps.automations.document import Document
 from apps.common.errors import Invalid
 
 
@@ -33,6 +35,12 @@ class InspectionSerializer(serializers.Serializer):
         return super().get_fields() | {"fields": serializers.ListField(child=serializers.CharField())}
 
 
+class TrialSerializer(serializers.Serializer):
+    records = serializers.ListField(child=AnyJson(), help_text=f"The first {MAX_RECORDS_FROM_A_SERVER:,}.")
+    warnings = serializers.ListField(child=serializers.CharField())
+    error = serializers.CharField(allow_null=True)
+
+
 class SourceViewSet(TenantViewSet):
     @extend_schema(request=InspectInput, responses=InspectionSerializer)
     def inspect(self, request: Request) -> Response:
@@ -43,3 +51,8 @@ class SourceViewSet(TenantViewSet):
         text = asked.get("url") or asked["curl"]
         inspection = inspect_source(self.actor, text, connection=asked.get("connection"), headers=asked.get("headers"))
         return Response(InspectionSerializer(inspection).data)
+
+    @extend_schema(request=Document, responses=TrialSerializer)
+    def try_trigger(self, request: Request) -> Response:
+        """Polls a document's trigger once, with the account's secrets and connections. Stores nothing."""
+        return Response(TrialSerializer(try_in_account(self.actor, request.data)).data)

@@ -10,6 +10,7 @@ from apps.api.serializers import CountSerializer
 from apps.api.views.base import AnyJson, Input, TenantViewSet
 from apps.automation_services import stored_values
 from apps.automations.models import Automation
+from apps.automations.queries import named
 from apps.runs.models import MAX_STORE_KEY, StoreEntry, StoreScope
 
 
@@ -39,7 +40,7 @@ class StoreViewSet(TenantViewSet):
 
     @property
     def automation(self) -> Automation:
-        return get_object_or_404(Automation.objects.of(self.actor.account), pk=self.kwargs["id"])
+        return get_object_or_404(named(Automation.objects.of(self.actor.account), self.kwargs["id"]))
 
     @extend_schema(parameters=[StoreFilter])
     def list(self, request: Request, id: str) -> Response:

@@ -29,7 +29,7 @@ class EditorState:
         if posted:
             self._open(unsign(posted.get("opened", "")), posted.get("tab", tab), posted)
         else:
-            self._open(automation.draft.definition, tab)
+            self._open(automation.definition, tab)
 
     def _open(self, definition: dict[str, Any], tab: str, posted: QueryDict | None = None) -> None:
         """Starts from this document, with what has been typed over it since."""
@@ -78,7 +78,7 @@ class EditorState:
 
     @property
     def is_unsaved(self) -> bool:
-        return self.has_errors or self.best_guess() != self.automation.draft.definition
+        return self.has_errors or self.best_guess() != self.automation.definition
 
     @property
     def has_errors(self) -> bool:
@@ -93,7 +93,7 @@ class EditorState:
         notices = lifecycle.save_draft(actor, self.automation, definition, replacing=self.draft_id)
         self.draft_id = self.automation.draft_id
         # Saving may have moved a token into a secret. Otherwise YAML is left as it was typed.
-        saved = self.automation.draft.definition
+        saved = self.automation.definition
         if self.tab == FORMS or saved != definition:
             self._open(saved, self.tab)
         return notices

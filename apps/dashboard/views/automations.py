@@ -52,7 +52,7 @@ def poll_body(request: SiteRequest, automation: Automation, poll_id: str) -> Htt
 
 @page(of=Automation)
 def export(request: SiteRequest, automation: Automation) -> HttpResponse:
-    response = HttpResponse(write_yaml(automation.draft.definition), "application/yaml; charset=utf-8")
+    response = HttpResponse(write_yaml(automation.definition), "application/yaml; charset=utf-8")
     name = f"{slugify(automation.name, allow_unicode=True) or 'automation'}.yaml"
     response["Content-Disposition"] = content_disposition_header(True, name) or ""
     return response

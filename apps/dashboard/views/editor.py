@@ -111,7 +111,7 @@ def _conflict(editor: EditorState) -> dict[str, Any]:
     theirs = editor.automation.draft
     if theirs.pk == editor.draft_id:
         raise Conflict("The automation has been deleted.")
-    return {"theirs": theirs, "differences": differences(theirs.definition, editor.definition())}
+    return {"theirs": theirs, "differences": differences(editor.automation.definition, editor.definition())}
 
 
 @page(of=Automation)

@@ -40,6 +40,13 @@ Document:
     placeholder: channel
     item: {offers: ""}
     help: Expressions read these as `context.name`. A value is text or JSON.
+  slug:
+    section: Slug
+    label: Slug
+    offers: ""
+    width: 6
+    placeholder: new-orders
+    help: Names it in the API and in files, in place of its id. To take it away, write `slug:` with no value in YAML.
   batch:
     section: Batch
     label: Collect records and send them together

@@ -4,16 +4,13 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from apps.automation_services.on_demand import dry_run
-from apps.automations.compiled import CompiledVersion
-from apps.automations.versions import check_definition
+from apps.automation_services.trial import Trial, compile_trigger, try_trigger
 from apps.common import jsontext
 from apps.common.documents import read_document
 from apps.credentials.loading import LoadedCredentials
 from apps.credentials.models import Secret
+from apps.operations.as_code.client import KEY_VARIABLE, ApiClient
 from apps.operations.management import base
-from apps.polling import history
-from apps.polling.discovery.proposals import items_hint
 
 
 class Command(base.Command):
@@ -28,33 +25,36 @@ class Command(base.Command):
             metavar="NAME[=VALUE]",
             help="The value of ${NAME.SECRET}. Without a value, it is read from the environment variable NAME.",
         )
+        parser.add_argument(
+            "--on-server",
+            action="store_true",
+            help="Has the server at POLLWRIGHT_URL poll, with the account's secrets. A `connection` implies it.",
+        )
 
-    def handle(self, *args: Any, file: Path, secret: list[str], **options: Any) -> None:
-        credentials = LoadedCredentials.holding([_secret(each) for each in secret])
-        result = dry_run(_compile(file), credentials)
-        for event in result.events:
-            self.stdout.write(jsontext.dumps(credentials.masker.data(event.record)).decode())
-        diagnostics = history.diagnostics_of(result)
-        for warning in diagnostics.get("warnings", ()):
+    def handle(self, *args: Any, file: Path, secret: list[str], on_server: bool, **options: Any) -> None:
+        definition = read_document(base.read_file(file))
+        compiled = None if on_server else compile_trigger(definition)
+        if compiled is None or compiled.credential_refs.connections:
+            trial = _try_on_server(definition, secret)
+        else:
+            trial = try_trigger(compiled, LoadedCredentials.holding([_secret(each) for each in secret]))
+        for record in trial.records:
+            self.stdout.write(jsontext.dumps(record).decode())
+        for warning in trial.warnings:
             self.stderr.write(warning)
-        shown, trigger = result.shown, result.context.compiled_trigger.trigger
-        if shown.response and not shown.error and (hint := items_hint(trigger, shown.response)):
-            self.stderr.write(credentials.masker.text(hint))
-        if rejected := diagnostics.get("rejected"):
-            self.stderr.write(f"The filter rejected {rejected:,} of the records.")
-        if error := diagnostics.get("error"):
-            raise CommandError(error)
-        if any(source.dedup.state.cursor or source.dedup.state.backfill for source in result.sources):
-            self.stderr.write("There are more pages than `max_pages`.")
+        if trial.error:
+            raise CommandError(trial.error)
 
 
-def _compile(file: Path) -> CompiledVersion:
-    definition = read_document(base.read_file(file))
-    if isinstance(definition, dict):
-        definition = {"name": "try"} | definition
-    if check_definition(definition).trigger.type != "poll":
-        raise CommandError("Only a poll trigger can be tried.")
-    return CompiledVersion("try", "try", "try", jsontext.dumps(definition))
+def _try_on_server(definition: Any, secrets: list[str]) -> Trial:
+    reason = "A connection never leaves its server, so the server polls."
+    if secrets:
+        raise CommandError(f"{reason} It uses the account's secrets, and takes no --secret.")
+    if KEY_VARIABLE not in os.environ:
+        raise CommandError(f"{reason} Set POLLWRIGHT_URL and {KEY_VARIABLE}.")
+    with ApiClient() as client:
+        answer = client.post("/sources/try", definition)
+    return Trial(answer["records"], answer["warnings"], answer["error"])
 
 
 def _secret(option: str) -> Secret:
