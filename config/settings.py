@@ -59,6 +59,7 @@ INSTALLED_APPS = [
     "apps.polling",
     "apps.engine",
     "apps.automation_services",
+    "apps.oauth_provider",
     "apps.operations",
     "apps.assistant",
     "apps.api",

@@ -14,6 +14,7 @@ from apps.automations.models import Automation, Version
 from apps.common import jsontext
 from apps.common.durations import HOUR
 from apps.credentials.models import Connection, Secret
+from apps.oauth_provider.models import Grant
 from apps.runs import reports
 from apps.runs.models import Run, StoreEntry
 
@@ -32,9 +33,11 @@ def export_account(actor: Actor) -> Iterator[bytes]:
 
 def _rows(account: Account) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "account", _fields(account, "id", "name", "timezone", "created_at")
+    grants = Grant.objects.of(account).annotate(name=F("client__name"), email=F("member__user__email"))
     for kind, rows, names in (
         ("member", Member.objects.of(account).annotate(email=F("user__email")), ("email", "role", "joined_at")),
         ("api_key", ApiKey.objects.of(account), ("name", "role", "created_at", "last_used_at")),
+        ("mcp_client", grants, ("name", "email", "role", "created_at", "last_used_at")),
         ("secret", Secret.objects.of(account).defer("value"), ("name", "hosts")),
         ("connection", Connection.objects.of(account).defer("settings", "tokens"), ("name", "type", "hosts")),
         ("automation", Automation.objects.of(account), ("id", "name", "status", "draft_id", "published_id")),

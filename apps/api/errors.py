@@ -51,7 +51,7 @@ def handle(error: Exception, context: Any) -> HttpResponse | None:
         return None
     response = error_response(error.status_code, error.default_code, str(error.detail))
     if error.status_code == 401:
-        response["WWW-Authenticate"] = "Bearer"
+        response["WWW-Authenticate"] = getattr(error, "auth_header", "Bearer")
     return response
 
 

@@ -51,6 +51,7 @@ app_name = "api"
 urlpatterns = [
     path("api/v1/", include(v1)),
     path("mcp", McpView.as_view(), name="mcp"),
+    path("", include("apps.api.mcp.oauth")),
     path(stripe_webhooks.PATH, stripe_webhooks.receive, name="stripe-hook"),
     re_path(rf"^hooks/resume/(?P<id>{PATTERN})/(?P<token>[\w-]+)$", hooks.resume, name="resume-hook"),
     re_path(rf"^hooks/(?P<id>{PATTERN})/(?P<token>[\w-]+)$", hooks.webhook, name="webhook"),

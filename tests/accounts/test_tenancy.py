@@ -61,7 +61,7 @@ def test_a_name_never_finds_the_credentials_of_another_account(flow, outsider, s
     assert [request.path for request in server.requests] == ["/theirs"]
 
 
-OPERATOR_MODELS = {"User", "Account", "Plan", "RateCount", "DataKey", "WorkerHeartbeat", "MetricTotal"}
+OPERATOR_MODELS = {"User", "Account", "Plan", "RateCount", "DataKey", "WorkerHeartbeat", "MetricTotal", "OAuthClient"}
 TENANT_MODELS = [
     model
     for model in apps.get_models()

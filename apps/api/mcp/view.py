@@ -2,15 +2,45 @@ from typing import Any, cast
 
 from asgiref.sync import async_to_sync
 from django.http import HttpResponse
+from django.urls import reverse
+from rest_framework import exceptions
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from apps.accounts.actors import Actor
+from apps.api.access import KeyAuthentication
+from apps.oauth_provider.discovery import issuer_of
+from apps.oauth_provider.grants import ACCESS_TOKEN_PREFIX, actor_for_token
+
+
+class McpAuthentication(KeyAuthentication):
+    """Takes an OAuth access token, which no other endpoint does, or an API key."""
+
+    def authenticate(self, request: Request) -> tuple[None, Actor] | None:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise exceptions.NotAuthenticated(
+                "Sign in with OAuth, or send an API key as `Authorization: Bearer <key>`."
+            )
+        if not token.strip().startswith(ACCESS_TOKEN_PREFIX):
+            return super().authenticate(request)
+        actor = actor_for_token(token.strip())
+        if actor is None:
+            raise exceptions.AuthenticationFailed("This access token has expired or been revoked.")
+        return None, actor
+
+    def authenticate_header(self, request: Request) -> str:
+        """Tells the client where signing in begins."""
+        challenge = f'Bearer resource_metadata="{issuer_of(request)}{reverse("api:oauth-resource")}"'
+        if "Authorization" in request.headers:
+            challenge += ', error="invalid_token"'
+        return challenge
 
 
 class McpView(APIView):
-    """The API's own keys and rate apply. No cookie does, so a page on another origin can do nothing here."""
+    """The API's rate applies. No cookie does, so a page on another origin can do nothing here."""
 
+    authentication_classes = [McpAuthentication]
     schema = None
     http_method_names = ["post"]
 

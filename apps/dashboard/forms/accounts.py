@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from apps.accounts.models import Role
+from apps.accounts.models import Member, Role
 from apps.schedules.zones import DEFAULT_ZONE, zone_names
 
 ROLES = (
@@ -66,6 +66,33 @@ class RoleForm(forms.Form):
 class ApiKeyForm(forms.Form):
     name = forms.CharField(max_length=100, help_text="What will use it. The audit log shows this name.")
     role = role_field()
+
+
+class ConsentForm(forms.Form):
+    """The account and the role that a person gives an MCP client."""
+
+    ROLES = (
+        (Role.VIEWER, "Viewer: sees automations, polls and runs, with their records"),
+        (Role.EDITOR, "Editor: also changes, runs and deletes them"),
+        (Role.OWNER, "Owner: also changes the account's name, time zone and alerts"),
+    )
+
+    def __init__(self, data: Any, memberships: list[Member], current: Member) -> None:
+        super().__init__(data)
+        self.members = {member.account_id: member for member in memberships}
+        highest = max(Role.values.index(member.role) for member in memberships)
+        self.fields["account"] = forms.ChoiceField(
+            choices=[(member.account_id, member.account.name) for member in memberships], initial=current.account_id
+        )
+        self.fields["role"] = forms.ChoiceField(
+            choices=self.ROLES[: highest + 1],
+            initial=min(current.role, Role.EDITOR, key=Role.values.index),
+            widget=forms.RadioSelect,
+        )
+
+    @property
+    def member(self) -> Member:
+        return self.members[self.cleaned_data["account"]]
 
 
 class AlertsForm(forms.Form):
