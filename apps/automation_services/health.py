@@ -5,19 +5,21 @@ write anyway, in the same few queries for any number of automations.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from django.db import models
-from django.db.models import Count, F, Max, Min, Q, QuerySet, Value
+from django.db.models import Count, Exists, Expression, F, Max, Min, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from apps.automations.models import Automation, Version
-from apps.billing.metering import STORAGE_CURE, read_quotas
+from apps.billing.metering import STORAGE_CURE, quotas_for
 from apps.billing.models import Subscription
 from apps.common.db.chunking import chunks
+from apps.common.db.prepared import IDS, NOW, PreparedQuery, PrimaryKey
 from apps.common.durations import in_words
 from apps.common.jsontext import storable
 from apps.common.wording import counted
@@ -25,6 +27,10 @@ from apps.polling import history
 from apps.polling.models import Poller
 from apps.runs.models import HeldReason, LaneKind, LaneQueue, Run, Status, WaitingReason
 from apps.runs.queues import LaneDelay, lane_delays
+
+Row = TypeVar("Row")
+# The ids of some automations, or None for those of all accounts.
+_Scope = Collection[str] | None
 
 BASELINE_NOTICE = "It is still taking its baseline. Records that exist already start no runs."
 
@@ -128,7 +134,9 @@ def health_of(automation: Automation) -> Health:
 
 def health_by_id(automation_ids: Iterable[str] | QuerySet) -> defaultdict[str, Health]:
     """The health of each of these automations. Only those with a problem are among its keys to begin with."""
-    healths = _healths(Q(automation__in=automation_ids))
+    if isinstance(automation_ids, QuerySet):
+        automation_ids = automation_ids.values_list("pk", flat=True)
+    healths = _healths(list(automation_ids))
     _add_causes([problem for health in healths.values() for problem in health.problems])
     _add_queued_runs(healths)
     return healths
@@ -143,27 +151,126 @@ def in_state(state: str, healths: dict[str, Health]) -> Q:
 
 def count_by_state() -> Counter[str]:
     """How many automations of all accounts are failing, and how many need attention."""
-    return Counter(health.state for health in _healths(Q()).values())
+    return Counter(health.state for health in _healths(None).values())
 
 
 def taking_baseline(automation_ids: Iterable[str]) -> set[str]:
     """Those of the automations that have not finished their baseline. That is no problem, but people should know."""
-    return set(Poller.unscoped.filter(pk__in=automation_ids, is_taking_baseline=True).values_list("pk", flat=True))
+    return {row.pk for row in _taking_baseline.rows(ids=automation_ids)}
 
 
-def _healths(scope: Q) -> defaultdict[str, Health]:
-    # A test run is watched by whoever started it.
-    runs = Run.unscoped.filter(scope, is_test=False)
-    held_back = lane_delays(LaneQueue.unscoped.filter(scope).values("automation"), timezone.now())
+def silent_pollers(now: datetime | Expression) -> QuerySet:
+    """The pollers of active automations that have found nothing for longer than their `alert_after_silence`."""
+    versions = Version.unscoped.filter(alert_after_silence__isnull=False)
+    pollers = Poller.unscoped.filter(automation__published__in=versions, automation__status=Automation.Status.ACTIVE)
+    return pollers.annotate(
+        silent_since=Coalesce("last_event_at", "automation__published__published_at"),
+        allowed_silence=F("automation__published__alert_after_silence"),
+    ).filter(silent_since__lte=now - F("allowed_silence"))
+
+
+class _ScopedQuery(Generic[Row]):
+    """A prepared query of rows that belong to automations. Every answer of the API about one makes all of these."""
+
+    def __init__(self, queryset: QuerySet, row_type: type[Row]) -> None:
+        self._of_all = PreparedQuery(queryset, row_type)
+        self._of_some = PreparedQuery(queryset.filter(automation__in=IDS), row_type)
+
+    def rows(self, scope: _Scope, **params: Any) -> list[Row]:
+        return self._of_all.rows(**params) if scope is None else self._of_some.rows(ids=scope, **params)
+
+
+class _OfAutomation(NamedTuple):
+    automation_id: str
+
+
+class _OfAccount(NamedTuple):
+    automation_id: str
+    account_id: str
+
+
+class _Stall(NamedTuple):
+    automation_id: str
+    since: datetime
+    cause: str
+
+
+class _FailingPoller(NamedTuple):
+    automation_id: str
+    failures: int
+    failing_since: datetime | None
+    due_at: datetime | None
+
+
+class _Silence(NamedTuple):
+    automation_id: str
+    silent_since: datetime
+    allowed_silence: timedelta
+
+
+class _RunGroup(NamedTuple):
+    """An automation's runs that have one kind of problem."""
+
+    automation_id: str
+    kind: str
+    runs: int
+    since: datetime
+    newest_id: str
+
+
+class _NextTry(NamedTuple):
+    automation_id: str
+    first_due_at: datetime | None
+
+
+def _groups_of(runs: QuerySet[Run], kind: ProblemKind | F, since: str) -> _ScopedQuery[_RunGroup]:
+    groups = runs.values("automation_id", kind=kind if isinstance(kind, F) else Value(kind.value))
+    return _ScopedQuery(groups.annotate(runs=Count("*"), since=Min(since), newest_id=Max("pk")), _RunGroup)
+
+
+_pollers = Poller.unscoped.all()
+_taking_baseline = PreparedQuery(_pollers.filter(pk__in=IDS, is_taking_baseline=True), PrimaryKey)
+_in_lane_queues = _ScopedQuery(LaneQueue.unscoped.all(), _OfAutomation)
+# Every automation has a poller.
+_stalled = _ScopedQuery(
+    _pollers.filter(automation__stalled_since__isnull=False).annotate(
+        since=F("automation__stalled_since"), cause=F("automation__stall_reason")
+    ),
+    _Stall,
+)
+_failing_pollers = _ScopedQuery(_pollers.filter(failures__gt=0), _FailingPoller)
+_with_limited_storage = _ScopedQuery(
+    _pollers.filter(Exists(Subscription.unscoped.filter(pk=OuterRef("account_id"), plan__storage_mb__isnull=False))),
+    _OfAccount,
+)
+_silent = _ScopedQuery(silent_pollers(NOW), _Silence)
+# A test run is watched by whoever started it.
+_runs = Run.unscoped.filter(is_test=False)
+_failing = _runs.filter(failing_since__isnull=False)
+_retrying = _failing.filter(status__in=[Status.QUEUED, Status.RUNNING, Status.WAITING])
+_next_tries = PreparedQuery(
+    _retrying.filter(automation__in=IDS).values("automation_id").annotate(first_due_at=Min("due_at")), _NextTry
+)
+_RUN_GROUPS = (
+    _groups_of(_failing.filter(status=Status.FAILED), ProblemKind.FAILED, "failing_since"),
+    _groups_of(_retrying, ProblemKind.RETRYING, "failing_since"),
+    # Collecting records is what a batch is for.
+    _groups_of(_runs.filter(status=Status.HELD).exclude(held_reason=HeldReason.BATCH), F("held_reason"), "created_at"),
+    _groups_of(_runs.filter(waiting_reason=WaitingReason.VALUE), ProblemKind.APPROVAL, "created_at"),
+)
+
+
+def _healths(scope: _Scope) -> defaultdict[str, Health]:
+    now = timezone.now()
+    in_queues = {row.automation_id for row in _in_lane_queues.rows(scope)}
+    held_back = {id: delays for ids in chunks(in_queues) for id, delays in lane_delays(ids, now).items()}
     problems = [
         *_stalls(scope),
         *_failing_polls(scope),
         *_rate_limited_polls(held_back),
-        *_failing_runs(runs, held_back),
-        *_full_storage(scope),
-        *_held_runs(runs),
-        *_approvals(runs),
-        *_silences(scope),
+        *_problems_of_runs(scope, held_back),
+        *_full_storage(scope, now),
+        *_silences(scope, now),
     ]
     healths: defaultdict[str, Health] = defaultdict(Health)
     for problem in sorted(problems, key=lambda problem: ProblemKind.values.index(problem.kind)):
@@ -171,18 +278,13 @@ def _healths(scope: Q) -> defaultdict[str, Health]:
     return healths
 
 
-def _stalls(scope: Q) -> Iterator[Problem]:
-    # The scope names `automation`, so the query starts from the poller that every automation has.
-    stalled = Poller.unscoped.filter(scope, automation__stalled_since__isnull=False)
-    for automation_id, since, cause in stalled.values_list(
-        "pk", "automation__stalled_since", "automation__stall_reason"
-    ):
+def _stalls(scope: _Scope) -> Iterator[Problem]:
+    for automation_id, since, cause in _stalled.rows(scope):
         yield Problem(automation_id, ProblemKind.STALLED, "It is switched on, but cannot start", since, cause)
 
 
-def _failing_polls(scope: Q) -> Iterator[Problem]:
-    pollers = Poller.unscoped.filter(scope, failures__gt=0)
-    for automation_id, failures, since, due_at in pollers.values_list("pk", "failures", "failing_since", "due_at"):
+def _failing_polls(scope: _Scope) -> Iterator[Problem]:
+    for automation_id, failures, since, due_at in _failing_pollers.rows(scope):
         message = "The last poll failed" if failures == 1 else f"The last {failures:,} polls failed"
         yield Problem(automation_id, ProblemKind.POLLS, message, since, next_try_at=due_at)
 
@@ -198,65 +300,36 @@ def _rate_limited_polls(held_back: dict[str, list[LaneDelay]]) -> Iterator[Probl
             )
 
 
-def _failing_runs(runs: QuerySet[Run], held_back: dict[str, list[LaneDelay]]) -> Iterator[Problem]:
-    failing = runs.filter(failing_since__isnull=False).values("automation")
-    for group in failing.filter(status=Status.FAILED).annotate(**_totals("failing_since")):
-        yield _problem_of_runs(ProblemKind.FAILED, group)
-    retrying = failing.filter(status__in=[Status.QUEUED, Status.RUNNING, Status.WAITING])
-    for group in retrying.annotate(**_totals("failing_since"), first_due_at=Min("due_at")):
-        problem = _problem_of_runs(ProblemKind.RETRYING, group)
+def _problems_of_runs(scope: _Scope, held_back: dict[str, list[LaneDelay]]) -> list[Problem]:
+    problems = [_problem_of_runs(group) for query in _RUN_GROUPS for group in query.rows(scope)]
+    retrying = {problem.automation_id: problem for problem in problems if problem.kind == ProblemKind.RETRYING}
+    for automation_id, first_due_at in _next_tries.rows(ids=retrying) if retrying else ():
         # Runs that a lane holds back have no due time of their own.
-        turns = [each.until for each in held_back.get(problem.automation_id, ()) if not each.holds_poll]
-        problem.next_try_at = min(turns, default=group["first_due_at"])
-        yield problem
+        turns = [each.until for each in held_back.get(automation_id, ()) if not each.holds_poll]
+        retrying[automation_id].next_try_at = min(turns, default=first_due_at)
+    return problems
 
 
-def _full_storage(scope: Q) -> Iterator[Problem]:
-    pollers = Poller.unscoped.filter(scope)
-    limited = Subscription.unscoped.filter(pk__in=pollers.values("account_id"), plan__storage_mb__isnull=False)
-    if full := [id for id, quota in read_quotas(limited, timezone.now()).items() if quota.is_full]:
-        message = "The account's storage is full, so polls wait and webhooks are refused"
-        for id in pollers.filter(account_id__in=full).values_list("pk", flat=True):
-            yield Problem(id, ProblemKind.STORAGE_FULL, message, None, STORAGE_CURE)
+def _problem_of_runs(group: _RunGroup) -> Problem:
+    kind = ProblemKind(group.kind)
+    of_one, of_several = _OF_RUNS[kind]
+    message = f"{counted(group.runs, 'run')} {of_one if group.runs == 1 else of_several}"
+    return Problem(group.automation_id, kind, message, group.since, runs=group.runs, run_id=group.newest_id)
 
 
-def _held_runs(runs: QuerySet[Run]) -> Iterator[Problem]:
-    # Collecting records is what a batch is for.
-    held = runs.filter(status=Status.HELD).exclude(held_reason=HeldReason.BATCH)
-    for group in held.values("automation", "held_reason").annotate(**_totals("created_at")):
-        yield _problem_of_runs(ProblemKind(group["held_reason"]), group)
+def _full_storage(scope: _Scope, now: datetime) -> Iterator[Problem]:
+    limited = _with_limited_storage.rows(scope)
+    quotas = quotas_for((row.account_id for row in limited), now)
+    message = "The account's storage is full, so polls wait and webhooks are refused"
+    for automation_id, account_id in limited:
+        if quotas[account_id].is_full:
+            yield Problem(automation_id, ProblemKind.STORAGE_FULL, message, None, STORAGE_CURE)
 
 
-def _approvals(runs: QuerySet[Run]) -> Iterator[Problem]:
-    for group in runs.filter(waiting_reason=WaitingReason.VALUE).values("automation").annotate(**_totals("created_at")):
-        yield _problem_of_runs(ProblemKind.APPROVAL, group)
-
-
-def _silences(scope: Q) -> Iterator[Problem]:
-    pollers = silent_pollers(timezone.now()).filter(scope)
-    for automation_id, since, allowed in pollers.values_list("pk", "silent_since", "allowed_silence"):
+def _silences(scope: _Scope, now: datetime) -> Iterator[Problem]:
+    for automation_id, since, allowed in _silent.rows(scope, now=now):
         message = f"The source has given nothing new for over {in_words(allowed.total_seconds())}"
         yield Problem(automation_id, ProblemKind.SILENCE, message, since)
-
-
-def silent_pollers(now: datetime) -> QuerySet:
-    """The pollers of active automations that have found nothing for longer than their `alert_after_silence`."""
-    versions = Version.unscoped.filter(alert_after_silence__isnull=False)
-    pollers = Poller.unscoped.filter(automation__published__in=versions, automation__status=Automation.Status.ACTIVE)
-    return pollers.annotate(
-        silent_since=Coalesce("last_event_at", "automation__published__published_at"),
-        allowed_silence=F("automation__published__alert_after_silence"),
-    ).filter(silent_since__lte=Value(now) - F("allowed_silence"))
-
-
-def _totals(since: str) -> dict[str, models.Aggregate]:
-    return {"count": Count("*"), "since": Min(since), "newest_id": Max("pk")}
-
-
-def _problem_of_runs(kind: ProblemKind, group: dict) -> Problem:
-    count, (of_one, of_several) = group["count"], _OF_RUNS[kind]
-    message = f"{counted(count, 'run')} {of_one if count == 1 else of_several}"
-    return Problem(group["automation"], kind, message, group["since"], runs=count, run_id=group["newest_id"])
 
 
 def _add_causes(problems: list[Problem]) -> None:

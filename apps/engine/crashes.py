@@ -23,6 +23,8 @@ STRIKES = 2
 BRIEF_SECONDS = 1
 # A process that the kernel has killed for want of memory is gone within this time.
 DYING_SECONDS = 5
+# The kernel takes long over its counters, and an idle server does little else.
+COUNT_EVERY_SECONDS = 2
 
 
 class Suspects:
@@ -32,6 +34,7 @@ class Suspects:
         self._strikes: TTLCache[str, int] = TTLCache(10_000, DAY)
         self._to_set_aside: list[str] = []
         self._memory_kills = _count_memory_kills()
+        self._counted_at = time.monotonic()
         self._memory_killed_at = -float("inf")
 
     def note_hang(self, slot: WorkerSlot) -> None:
@@ -53,9 +56,8 @@ class Suspects:
 
     def watch_memory(self) -> None:
         """Call this at every check. The kernel kills with the same signal as a person does, but it keeps a count."""
-        count = _count_memory_kills()
-        if count != self._memory_kills:
-            self._memory_kills, self._memory_killed_at = count, time.monotonic()
+        if time.monotonic() - self._counted_at > COUNT_EVERY_SECONDS:
+            self._note_memory_kills()
 
     def set_aside(self) -> None:
         """Raises the database's errors, and can be called again."""
@@ -63,8 +65,13 @@ class Suspects:
             faults.set_aside(self._to_set_aside[-1])
             logger.error("%s has stopped a worker more than once, and is set aside.", self._to_set_aside.pop())
 
+    def _note_memory_kills(self) -> None:
+        count, self._counted_at = _count_memory_kills(), time.monotonic()
+        if count != self._memory_kills:
+            self._memory_kills, self._memory_killed_at = count, self._counted_at
+
     def _was_out_of_memory(self) -> bool:
-        self.watch_memory()
+        self._note_memory_kills()
         return time.monotonic() - self._memory_killed_at < DYING_SECONDS
 
     def _strike(self, work_id: str) -> None:

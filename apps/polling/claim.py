@@ -44,6 +44,7 @@ class PollerRow(NamedTuple):
     """The columns of a `Poller` that a poll reads and writes."""
 
     automation_id: str
+    account_id: str
     due_at: datetime | None
     lease: str
     not_before: datetime | None
@@ -100,10 +101,12 @@ class DueTime(NamedTuple):
     due_at: datetime | None
 
 
-class _DuePoll(NamedTuple):
-    automation_id: str
-    account_id: str
-    due_at: datetime
+class _Chosen(NamedTuple):
+    """A poll that is about to be leased."""
+
+    poller: PollerRow
+    compiled: CompiledVersion
+    request_slots: int
 
 
 class _Lease(NamedTuple):
@@ -117,9 +120,9 @@ _lock_due = PreparedQuery(
     .filter(lease="", due_at__lte=NOW)
     .exclude(account_id__in=IDS)
     .order_by("due_at"),
-    _DuePoll,
+    PollerRow,
 )
-_pollers = PreparedQuery(Poller.unscoped.filter(pk__in=IDS), PollerRow)
+_lock_pollers = PreparedQuery(Poller.unscoped.select_for_update().filter(pk__in=IDS), PollerRow)
 _sources = PreparedQuery(Source.unscoped.filter(automation__in=IDS), StoredSource)
 _with_staged_events = PreparedQuery(
     Poller.unscoped.filter(Exists(StagedEvent.unscoped.filter(automation=OuterRef("pk"))), pk__in=IDS), PrimaryKey
@@ -134,8 +137,16 @@ set_due_times = BulkWriter(Poller, DueTime._fields).update
 
 
 def poll_timetable(compiled: CompiledVersion, quota: Quota) -> Timetable:
-    assert compiled.document.effective_schedule is not None
-    return quota.timetable(compiled.document.effective_schedule, compiled.automation_id)
+    timetables, terms = compiled.derived(_timetables), (quota.zone, quota.min_interval)
+    if terms not in timetables:
+        assert compiled.document.effective_schedule is not None
+        timetables[terms] = quota.timetable(compiled.document.effective_schedule, compiled.automation_id)
+    return timetables[terms]
+
+
+def _timetables(compiled: CompiledVersion) -> dict[tuple[str, int], Timetable]:
+    """A version's timetables, by its account's time zone and shortest interval, both of which can change."""
+    return {}
 
 
 @transaction.atomic
@@ -146,26 +157,27 @@ def claim_due_polls(lease: str, slots: AccountSlots, now: datetime) -> list[Clai
     quotas = quotas_for((due.account_id for due in due_polls), now)
     request_slots = RequestSlots(quotas.values())
 
-    chosen, skipped = [], []
+    chosen: list[_Chosen] = []
+    skipped = []
     for due in due_polls:
         compiled, quota = versions.get(published.get(due.automation_id, "")), quotas[due.account_id]
         if compiled is None or compiled.poll_trigger is None:
             # A periodic task finds it by its lack of a next fire, and records why.
             skipped.append(DueTime(due.automation_id, None))
-        elif not quota.may_poll(now) or _is_missed(due, compiled, quota, now):
+        elif not quota.may_poll(now) or is_missed(due.due_at or now, poll_timetable(compiled, quota), now):
             skipped.append(DueTime(due.automation_id, poll_timetable(compiled, quota).next_after(now)))
         elif quota.is_full:
             skipped.append(DueTime(due.automation_id, _next_look_for_room(poll_timetable(compiled, quota), now)))
         elif slots.has_room(due.account_id) and request_slots.has_room(due.account_id):
             slots.take(due.account_id)
-            chosen.append((compiled, take_request_slots(request_slots, compiled)))
-    if refused := _past_their_uncharged_polls([compiled.account_id for compiled, _ in chosen], quotas):
+            chosen.append(_Chosen(due, compiled, take_request_slots(request_slots, compiled)))
+    if refused := _past_their_uncharged_polls([each.poller.account_id for each in chosen], quotas):
         skipped += [
             DueTime(compiled.automation_id, poll_timetable(compiled, quotas[compiled.account_id]).next_after(now))
-            for compiled, _ in chosen
+            for _, compiled, _ in chosen
             if compiled.account_id in refused
         ]
-        chosen = [(compiled, taken) for compiled, taken in chosen if compiled.account_id not in refused]
+        chosen = [each for each in chosen if each.poller.account_id not in refused]
     set_due_times(skipped)
     return _lease(chosen, quotas, lease, now, is_scheduled=True) if chosen else []
 
@@ -202,12 +214,6 @@ def _count_if_uncharged(quota: Quota, polls: int) -> None:
         rates.spend(f"uncharged:{quota.account_id}", scheduled + EXTRA_UNCHARGED_POLLS_AN_HOUR, HOUR, message, polls)
 
 
-def _is_missed(due: _DuePoll, compiled: CompiledVersion, quota: Quota, now: datetime) -> bool:
-    schedule = compiled.document.effective_schedule
-    # Only a window can be missed, and making a timetable takes time.
-    return bool(schedule and schedule.windows) and is_missed(due.due_at, poll_timetable(compiled, quota), now)
-
-
 def make_due(called: list[CalledPoll], now: datetime) -> None:
     """Makes the polls that a lane has called due, unless they are paused or their window has closed meanwhile."""
     if not called:
@@ -225,9 +231,9 @@ def make_due(called: list[CalledPoll], now: datetime) -> None:
     set_due_times(due)
 
 
-def _due_polls(slots: AccountSlots, now: datetime) -> list[_DuePoll]:
+def _due_polls(slots: AccountSlots, now: datetime) -> list[PollerRow]:
     """The longest overdue, and then those of other accounts, so that nobody queues behind one account's backlog."""
-    found: list[_DuePoll] = []
+    found: list[PollerRow] = []
     passed_accounts = set(slots.full_accounts())
     while len(found) < BATCH * BATCHES_A_CLAIM:
         batch = _lock_due.rows(BATCH, now=now, ids=passed_accounts)
@@ -244,10 +250,11 @@ def _due_polls(slots: AccountSlots, now: datetime) -> list[_DuePoll]:
 @transaction.atomic
 def claim_poll(automation_id: str, lease: str, now: datetime) -> ClaimedPoll | None:
     """Leases a poll for Run now. None while another poll of this trigger is in flight."""
-    pollers = Poller.unscoped.filter(pk=automation_id)
     # Locked first and read after: a join that waited for a publish would still see the version before it.
-    poller = pollers.select_for_update().first()
-    version_id = pollers.values_list(Coalesce("automation__published", "automation__draft"), flat=True).first()
+    poller = next(iter(_lock_pollers.rows(ids=[automation_id])), None)
+    version_id = (
+        Automation.unscoped.filter(pk=automation_id).values_list(Coalesce("published", "draft"), flat=True).first()
+    )
     compiled = compiled_version(version_id) if version_id else None
     if poller is None or compiled is None or compiled.poll_trigger is None:
         raise Conflict("The automation was changed or deleted meanwhile.")
@@ -261,28 +268,27 @@ def claim_poll(automation_id: str, lease: str, now: datetime) -> ClaimedPoll | N
     _count_if_uncharged(quota, 1)
     # Someone is waiting, so it gets one slot even if none is free.
     taken = take_request_slots(RequestSlots([quota]), compiled)
-    return _lease([(compiled, taken)], {compiled.account_id: quota}, lease, now, is_scheduled=False)[0]
+    return _lease([_Chosen(poller, compiled, taken)], {compiled.account_id: quota}, lease, now, is_scheduled=False)[0]
 
 
 def _lease(
-    with_slots: list[tuple[CompiledVersion, int]],
+    chosen: list[_Chosen],
     quotas: dict[str, Quota],
     lease: str,
     now: datetime,
     *,
     is_scheduled: bool,
 ) -> list[ClaimedPoll]:
-    chosen = [compiled for compiled, _ in with_slots]
-    ids = [compiled.automation_id for compiled in chosen]
-    _leases.update([_Lease(compiled.automation_id, lease, request_slots) for compiled, request_slots in with_slots])
-    pollers = {poller.automation_id: poller for poller in _pollers.rows(ids=ids)}
-    credentials = load_credentials(compiled.credential_refs for compiled in chosen)
+    versions = [each.compiled for each in chosen]
+    ids = [compiled.automation_id for compiled in versions]
+    _leases.update([_Lease(poller.automation_id, lease, request_slots) for poller, _, request_slots in chosen])
+    credentials = load_credentials(compiled.credential_refs for compiled in versions)
     stored_sources = _sources.rows(ids=ids)
     sources: dict[str, dict[str, StoredSource]] = defaultdict(dict)
     for stored in stored_sources:
         sources[stored.automation_id][stored.id] = stored
     replaced = _replaced_sources([stored for stored in stored_sources if stored.replaced_version_id])
-    known_lanes = load_known_lanes(chosen)
+    known_lanes = load_known_lanes(versions)
     with_staged_events = {row.pk for row in _with_staged_events.rows(ids=ids)}
     failed_runs = defaultdict(list)
     for run in (_runs_due_for_retry if is_scheduled else _all_failed_runs).rows(ids=ids, now=now):
@@ -290,7 +296,7 @@ def _lease(
     return [
         ClaimedPoll(
             lease=lease,
-            poller=pollers[compiled.automation_id],
+            poller=poller,
             compiled=compiled,
             credentials=credentials[compiled.credential_refs],
             quota=quotas[compiled.account_id],
@@ -302,7 +308,7 @@ def _lease(
             has_staged_events=compiled.automation_id in with_staged_events,
             request_slots=request_slots,
         )
-        for compiled, request_slots in with_slots
+        for poller, compiled, request_slots in chosen
     ]
 
 

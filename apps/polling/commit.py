@@ -196,12 +196,12 @@ class _CommitBuilder:
         sources = [*self.result.replaced, *self.result.sources]
         work = current_work()
         size = work.reserved if work else 0
-        for source in sources:
-            if source.dedup.has_changes:
-                size += source.dedup.listing_size + RECORD_SIZE * len(source.dedup.written)
-        await offload(size, self._add_result, sources)
+        changed = [source.dedup for source in sources if source.dedup.has_changes]
+        for dedup in changed:
+            size += dedup.listing_size + RECORD_SIZE * len(dedup.written)
+        await offload(size, self._add_result, sources, changed)
 
-    def _add_result(self, sources: list[SourceResult]) -> None:
+    def _add_result(self, sources: list[SourceResult], changed: list[DedupState]) -> None:
         result = self.result
         for source in sources:
             for page_id, body in source.pages.items():
@@ -215,9 +215,9 @@ class _CommitBuilder:
         else:
             self.commit.runs += runs
         self.commit.retired_source_ids = result.retired_ids
-        for source in sources:
-            if source.dedup.has_changes and source.endpoint.source_id not in result.retired_ids:
-                self._add_source(source.dedup)
+        for dedup in changed:
+            if dedup.source_id not in result.retired_ids:
+                self._add_source(dedup)
 
     async def start_staged_events(self) -> None:
         """Gives all the automation's staged events their runs, a commit at a time."""
@@ -292,6 +292,7 @@ class _CommitBuilder:
             due_at = min(due_at, sooner)
         return PollerRow(
             automation_id=poller.automation_id,
+            account_id=poller.account_id,
             due_at=due_at,
             lease="",
             not_before=not_before,

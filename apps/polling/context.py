@@ -48,10 +48,10 @@ class PollContext:
     check_for_interruption: Callable[[], Awaitable[None]] | None = None
     # The account has no actions left.
     is_uncharged: bool = False
+    compiled_trigger: CompiledTrigger = field(init=False)
 
-    @property
-    def compiled_trigger(self) -> CompiledTrigger:
-        return self.compiled.derived(CompiledTrigger)
+    def __post_init__(self) -> None:
+        self.compiled_trigger = self.compiled.derived(CompiledTrigger)
 
     @property
     def max_pages(self) -> int:
@@ -128,5 +128,9 @@ class PollResult:
 
     @property
     def fired(self) -> int:
-        earlier = self.left_by_earlier_polls + sum(source.committed for source in self.sources)
-        return earlier + len(self.events) + sum(len(source.events) for source in self.replaced)
+        fired = self.left_by_earlier_polls + len(self.events)
+        for source in self.sources:
+            fired += source.committed
+        for source in self.replaced:
+            fired += len(source.events)
+        return fired

@@ -53,8 +53,10 @@ def _is_in_last_pass(source: SourceResult) -> bool:
 
 
 def is_taking_baseline(source: SourceResult) -> bool:
+    if source.dedup.state.has_baseline:
+        return False
     trigger = source.compiled.poll_trigger
-    return trigger is not None and trigger.mode == "records" and not source.dedup.state.has_baseline
+    return trigger is not None and trigger.mode == "records"
 
 
 def rest_until(result: PollResult, failures: int, failing_since: datetime | None) -> datetime | None:

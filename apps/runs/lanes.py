@@ -214,10 +214,10 @@ _lane_keys = BulkWriter(Lane, LaneKey._fields)
 def load_known_lanes(versions: Iterable[CompiledVersion]) -> dict[str, set[str]]:
     """For each automation, the ids of the lanes that it or its account has."""
     accounts = {compiled.automation_id: compiled.account_id for compiled in versions}
-    by_owner = defaultdict(set)
+    by_owner = defaultdict(list)
     for lane in _known_lanes.rows(ids={*accounts, *accounts.values()}):
-        by_owner[lane.owner_id].add(lane.id)
-    return {id: by_owner[id] | by_owner[account_id] for id, account_id in accounts.items()}
+        by_owner[lane.owner_id].append(lane.id)
+    return {id: {*by_owner.get(id, ()), *by_owner[account_id]} for id, account_id in accounts.items()}
 
 
 def lock_lanes(keys: Iterable[LaneKey]) -> dict[str, Lane]:
