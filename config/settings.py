@@ -53,6 +53,7 @@ INSTALLED_APPS = [
     "apps.accounts",
     "apps.billing",
     "apps.credentials",
+    "apps.catalogue",
     "apps.automations",
     "apps.runs",
     "apps.search",

@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from apps.credentials.keyring import cipher
 from apps.engine import leases
+from tests.catalogue.support import desk_definition, install
 from tests.support.driving import Api, Flow, make_actor
 from tests.support.mailpit import Mailpit
 from tests.support.server import Server
@@ -76,3 +77,11 @@ def api(owner):
 @pytest.fixture
 def flow(api, server):
     return Flow(api, server)
+
+
+@pytest.fixture
+def desk(owner, server):
+    """The definition of the app `desk`, which the owner has imported."""
+    definition = desk_definition(server)
+    install(owner, definition)
+    return definition

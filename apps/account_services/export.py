@@ -11,6 +11,7 @@ from apps.accounts.actors import Actor
 from apps.accounts.models import Account, ApiKey, AuditEntry, Member, Role
 from apps.automation_services.stored_values import entry_as_data
 from apps.automations.models import Automation, Version
+from apps.catalogue.models import ImportedApp, ImportedOperation
 from apps.common import jsontext
 from apps.common.durations import HOUR
 from apps.credentials.models import Connection, Secret
@@ -40,6 +41,8 @@ def _rows(account: Account) -> Iterator[tuple[str, dict[str, Any]]]:
         ("mcp_client", grants, ("name", "email", "role", "created_at", "last_used_at")),
         ("secret", Secret.objects.of(account).defer("value"), ("name", "hosts")),
         ("connection", Connection.objects.of(account).defer("settings", "tokens"), ("name", "type", "hosts")),
+        ("app", ImportedApp.objects.of(account), ("id", "slug", "definition")),
+        ("app_operation", ImportedOperation.objects.of(account), ("app_id", "definition")),
         ("automation", Automation.objects.of(account), ("id", "name", "status", "draft_id", "published_id")),
         ("version", Version.objects.of(account), ("id", "automation_id", "number", "author", "definition")),
         ("audit", AuditEntry.objects.of(account), ("at", "actor", "action", "subject")),

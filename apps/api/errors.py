@@ -16,6 +16,7 @@ from apps.common.errors import Invalid, ServiceError
 _STATUSES = {
     "forbidden": 403,
     "plan_limit": 403,
+    "not_found": 404,
     "conflict": 409,
     "still_running": 409,
     "chain_too_deep": 409,

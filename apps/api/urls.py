@@ -8,6 +8,7 @@ from apps.api.views import (
     account,
     alerts,
     applying,
+    apps,
     assistant,
     automations,
     credentials,
@@ -28,10 +29,12 @@ router.register(f"automations/(?P<id>{slugs.PATTERN})/runs", runs.AutomationRunV
 router.register("runs", runs.RunViewSet, "run")
 router.register("secrets", credentials.SecretViewSet, "secret")
 router.register("connections", credentials.ConnectionViewSet, "connection")
+router.register("apps", apps.AppViewSet, "app")
 
 v1 = [
     path("automations/apply", applying.ApplyViewSet.as_view({"post": "apply"}), name="apply"),
     *router.urls,
+    path("apps", apps.AppViewSet.as_view({"get": "page"}), name="app-list"),
     path("account", account.AccountViewSet.as_view({"get": "retrieve", "patch": "partial_update"}), name="account"),
     path("alerts", alerts.AlertSettingsViewSet.as_view({"get": "retrieve", "patch": "partial_update"}), name="alerts"),
     path("alerts/test", alerts.AlertSettingsViewSet.as_view({"post": "test"}), name="alerts-test"),

@@ -46,7 +46,7 @@ FAILED_RUNS_AFTER_EDIT = "Some runs have failed, and polls may no longer find th
 
 def check_draft(definition: Any, quota: Quota, automation_id: str) -> Document:
     """The parsed document, if the quota's account could save it. Raises Invalid."""
-    document = check_definition(definition)
+    document = check_definition(definition, quota.account_id)
     check_schedules(document, quota, automation_id)
     return document
 
@@ -223,7 +223,7 @@ def set_schedule(actor: Actor, automation: Automation, schedule: dict[str, Any] 
     actor.require(Role.EDITOR)
     _lock(automation)
     if (live := automation.published) and scheduled(live) != live.definition:
-        check_definition(scheduled(live))
+        check_definition(scheduled(live), actor.account.pk)
         version = new_version(actor, automation, scheduled(live))
         save_version(version)
         give_number(version)

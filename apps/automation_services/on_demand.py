@@ -18,6 +18,7 @@ from apps.automations.models import Automation
 from apps.automations.typos import absent_fields
 from apps.billing.metering import quota_of
 from apps.billing.services import count_test
+from apps.catalogue.lookup import Catalogue
 from apps.common import jsontext
 from apps.common.db.batcher import DbBatcher
 from apps.common.documents import plain
@@ -130,7 +131,9 @@ def spare_request_slots(compiled: CompiledVersion) -> int:
     return take_request_slots(RequestSlots([quota_of(compiled.account_id, timezone.now())], lock=False), compiled)
 
 
-def sample_records(actor: Actor, definition: dict[str, Any], count: int) -> list[Any]:
+def sample_records(
+    actor: Actor, definition: dict[str, Any], count: int, catalogue: Catalogue | None = None
+) -> list[Any]:
     """Reads the trigger as it stands, without its filter. Masks secrets and remembers nothing. Raises ServiceError."""
     actor.require(Role.EDITOR)
     spend(f"samples:{actor.account.pk}", FETCHES_A_MINUTE, 60, "That is a lot of samples. Try again in a minute.")
@@ -138,7 +141,7 @@ def sample_records(actor: Actor, definition: dict[str, Any], count: int) -> list
     if isinstance(trigger, dict):
         trigger = {key: value for key, value in trigger.items() if key != "filter"}
     reading = {"name": "Sample", "trigger": trigger, "context": definition.get("context", {})}
-    compiled = CompiledVersion("", "", actor.account.pk, jsontext.dumps(plain(reading)))
+    compiled = CompiledVersion("", "", actor.account.pk, jsontext.dumps(plain(reading)), catalogue)
     if not compiled.poll_trigger:
         raise ServiceError("Only a polling trigger has records to fetch.")
     credentials = load_credentials([compiled.credential_refs])[compiled.credential_refs]

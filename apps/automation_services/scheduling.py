@@ -13,8 +13,10 @@ from apps.accounts.actors import Actor
 from apps.accounts.models import Account
 from apps.automations.compiled import CompiledVersion, compiled_versions
 from apps.automations.document import Document
+from apps.automations.expansion import parse_expanded
 from apps.automations.models import Automation, Version
 from apps.billing.metering import Quota, quota_of, quotas_for
+from apps.catalogue.lookup import Catalogue
 from apps.common.db.chunking import chunks
 from apps.common.documents import plain
 from apps.common.errors import Invalid
@@ -53,8 +55,9 @@ def _stall_reason(automation: Automation, compiled: CompiledVersion | None, quot
 
 
 def _why_invalid(version_id: str) -> str:
+    version = Version.unscoped.get(pk=version_id)
     try:
-        Document.parse(Version.unscoped.get(pk=version_id).definition)
+        parse_expanded(version.definition, Catalogue(version.account_id))
     except Invalid as error:
         return storable(f"Its published version is no longer valid, so edit and publish it again. {error}")
     return ""

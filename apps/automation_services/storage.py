@@ -9,6 +9,7 @@ from apps.automations.models import Automation, Version
 from apps.billing.metering import Quota, quota_of, read_quotas
 from apps.billing.models import FormerRetention, Subscription
 from apps.billing.storage import count_stored, size_of
+from apps.catalogue.models import ImportedApp, ImportedOperation
 from apps.common.ids import first_id_at
 from apps.credentials.models import Connection, Secret
 from apps.polling.models import Poll, PollBody, Seen, Source, StagedEvent
@@ -37,6 +38,11 @@ def size_without_runs(automations: QuerySet[Automation]) -> int:
     )
 
 
+def size_of_apps(apps: QuerySet[ImportedApp]) -> int:
+    operations = ImportedOperation.unscoped.filter(app__in=apps.values("pk"))
+    return size_of(apps, "source") + size_of(operations, "source", "words")
+
+
 def measure(account_id: str) -> int:
     return (
         size_of_runs(Run.objects.of(account_id))
@@ -44,6 +50,7 @@ def measure(account_id: str) -> int:
         + size_of_entries(StoreEntry.objects.of(account_id))
         + size_of(Secret.objects.of(account_id), "value")
         + size_of(Connection.objects.of(account_id), "settings")
+        + size_of_apps(ImportedApp.objects.of(account_id))
     )
 
 

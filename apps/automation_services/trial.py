@@ -35,7 +35,7 @@ def compile_trigger(definition: Any, account_id: str = "") -> CompiledVersion:
     """The document without its steps, which must be valid too. It needs no name. Raises ServiceError."""
     if isinstance(definition, dict):
         definition = {"name": "Trial"} | definition
-    check_definition(definition)
+    check_definition(definition, account_id)
     compiled = CompiledVersion("", "", account_id, jsontext.dumps(definition | {"steps": []}))
     if not compiled.poll_trigger:
         raise ServiceError("Only a poll trigger can be tried.")

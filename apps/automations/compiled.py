@@ -1,4 +1,8 @@
-"""A version, compiled once and kept in memory. Versions never change, so nothing here goes stale."""
+"""A version, compiled once and kept in memory.
+
+Versions never change, and built-in apps change only with a restart. An account's own app can be imported again at any
+time, so a version that uses one is checked whenever it is taken from the cache.
+"""
 
 import logging
 import threading
@@ -7,9 +11,10 @@ from typing import Any, TypeVar
 
 from cachetools import RRCache
 
-from apps.automations.document import Document
+from apps.automations.expansion import parse_expanded
 from apps.automations.models import Version
 from apps.automations.triggers import PollTrigger
+from apps.catalogue.lookup import Catalogue, replaced_apps
 from apps.common import jsontext
 from apps.common.errors import Invalid, ServiceError
 from apps.credentials.loading import CredentialRefs
@@ -25,15 +30,28 @@ Derived = TypeVar("Derived")
 
 
 class CompiledVersion:
-    """A version's parsed document, and whatever has been derived from it."""
+    """A version's parsed document, with its apps expanded, and whatever has been derived from it."""
 
-    __slots__ = ("_derived", "account_id", "automation_id", "credential_refs", "document", "source", "version_id")
+    __slots__ = (
+        "_derived",
+        "account_id",
+        "automation_id",
+        "credential_refs",
+        "document",
+        "imported_apps",
+        "source",
+        "version_id",
+    )
 
-    def __init__(self, version_id: str, automation_id: str, account_id: str, source: bytes) -> None:
+    def __init__(
+        self, version_id: str, automation_id: str, account_id: str, source: bytes, catalogue: Catalogue | None = None
+    ) -> None:
         self.version_id, self.automation_id, self.account_id = version_id, automation_id, account_id
         self.source = source
         definition = self.definition
-        self.document = Document.parse(definition)
+        catalogue = catalogue or Catalogue(account_id)
+        self.document = parse_expanded(definition, catalogue)
+        self.imported_apps = catalogue.imported_ids
         self.credential_refs = self._find_credential_refs(definition)
         self._derived: dict[Callable, Any] = {}
 
@@ -84,6 +102,8 @@ def compiled_versions(version_ids: Iterable[str]) -> dict[str, CompiledVersion]:
     wanted = set(version_ids)
     with _cache_lock:
         found = {each: _cache[each] for each in wanted if each in _cache}
+    if replaced := replaced_apps(id for each in found.values() for id in each.imported_apps):
+        found = {id: each for id, each in found.items() if replaced.isdisjoint(each.imported_apps)}
     missing = wanted - found.keys()
     if missing:
         rows = Version.unscoped.filter(pk__in=missing).values_list("id", "automation_id", "account_id", "source")

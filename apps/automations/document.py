@@ -5,10 +5,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from apps.automations.app_parts import AppTrigger, EventTrigger
 from apps.automations.graph import Graph
 from apps.automations.slugs import Slug
 from apps.automations.steps import Step, Steps
-from apps.automations.triggers import TRIGGER_TYPES, PollTrigger, Trigger
+from apps.automations.triggers import ManualTrigger, PollTrigger, ScheduleTrigger, WebhookTrigger
 from apps.common.durations import MINUTE, Duration
 from apps.common.schema import OneOf, StrictModel, misplaced
 from apps.schedules.schema import Schedule
@@ -19,6 +20,15 @@ MAX_CONCURRENCY = 1000
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")
 ]
+
+Trigger = PollTrigger | AppTrigger | ScheduleTrigger | WebhookTrigger | ManualTrigger
+TRIGGER_TYPES: dict[str, type[StrictModel]] = {
+    "poll": PollTrigger,
+    "app": AppTrigger,
+    "schedule": ScheduleTrigger,
+    "webhook": WebhookTrigger,
+    "manual": ManualTrigger,
+}
 
 
 class Document(StrictModel):
@@ -43,7 +53,9 @@ class Document(StrictModel):
     @cached_property
     def effective_schedule(self) -> Schedule | None:
         """The schedule that the trigger fires on, if its type has one."""
-        if isinstance(self.trigger, PollTrigger):
+        if isinstance(self.trigger, EventTrigger):
+            return self.schedule or Schedule.parse({"every": self.trigger.event.every})
+        if isinstance(self.trigger, PollTrigger | AppTrigger):
             return self.schedule or Schedule.parse({"every": "15m"})
         if self.trigger.type == "schedule":
             return self.schedule
@@ -55,7 +67,7 @@ class Document(StrictModel):
             raise misplaced((("steps",), f"An automation can have at most {MAX_STEPS} steps."))
         if self.trigger.type == "schedule" and self.schedule is None:
             raise misplaced((("schedule",), "A schedule trigger needs a schedule."))
-        if self.alert_after_silence and not isinstance(self.trigger, PollTrigger):
+        if self.alert_after_silence and not isinstance(self.trigger, PollTrigger | AppTrigger):
             raise misplaced((("alert_after_silence",), "This needs a trigger that polls a source."))
         self.graph  # noqa: B018 (building it is the check)
         return self

@@ -110,12 +110,3 @@ class WebhookTrigger(StrictModel):
 
 class ManualTrigger(StrictModel):
     type: Literal["manual"]
-
-
-Trigger = PollTrigger | ScheduleTrigger | WebhookTrigger | ManualTrigger
-TRIGGER_TYPES: dict[str, type[StrictModel]] = {
-    "poll": PollTrigger,
-    "schedule": ScheduleTrigger,
-    "webhook": WebhookTrigger,
-    "manual": ManualTrigger,
-}

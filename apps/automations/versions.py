@@ -9,19 +9,24 @@ from django.utils import timezone
 
 from apps.accounts.actors import Actor
 from apps.automations.document import Document
+from apps.automations.expansion import parse_expanded
 from apps.automations.models import Automation, Version
 from apps.automations.references import check_functions, check_references
 from apps.billing.storage import take_storage
+from apps.catalogue.lookup import Catalogue
 from apps.common import jsontext
 from apps.common.db.prepared import IDS, PreparedQuery
 from apps.common.documents import plain
 from apps.common.durations import parse_duration
 
 
-def check_definition(definition: Any) -> Document:
-    """The parsed document, after every check that saving makes. Raises Invalid."""
+def check_definition(definition: Any, account_id: str | None = None) -> Document:
+    """The parsed document, after every check that saving makes. Raises Invalid.
+
+    With no account it needs no database, and passes over the parts that name an app which is not built in.
+    """
     definition = plain(definition)
-    document = Document.parse(definition)
+    document = parse_expanded(definition, Catalogue(account_id))
     check_references(definition.get("steps", ()))
     check_functions(definition)
     return document

@@ -120,6 +120,8 @@ class OneOf:
         return core_schema.no_info_plain_validator_function(self._pick, json_schema_input_schema=union)
 
     def _pick(self, data: Any) -> StrictModel:
+        if isinstance(data, StrictModel):
+            return data
         if not isinstance(data, dict):
             raise ValueError(_PLAINER["model_type"])
         name = data.get("type", self.default)

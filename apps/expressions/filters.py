@@ -109,10 +109,13 @@ class Filter:
         self.depends_on_time = any(check.depends_on_time for group in groups for check in group)
 
     @classmethod
-    def compile(cls, field: FilterField | None) -> Self:
+    def compile(cls, field: FilterField | None, always: Sequence[Rule] = ()) -> Self:
+        """The filter. A record must also pass all the rules in `always`."""
+        first: list[Check] = [RuleCheck(rule) for rule in always]
         if isinstance(field, str):
-            return cls([[ConditionCheck(Condition.parse(field))]])
-        return cls([[RuleCheck(Rule.model_validate(rule)) for rule in group] for group in field or ()])
+            return cls([[*first, ConditionCheck(Condition.parse(field))]])
+        groups = [first + [RuleCheck(Rule.model_validate(rule)) for rule in group] for group in field or ()]
+        return cls(groups or ([first] if first else []))
 
     async def rejections(self, scopes: Sequence[Scope], page: Sequence[Any] = ()) -> list[str | None]:
         """For each scope, None if its `trigger` passes, else why not. Raises ExecutionError for a runaway.

@@ -7,6 +7,7 @@ from typing import Any
 
 from xxhash import xxh3_128_hexdigest
 
+from apps.catalogue.requests import failure_in
 from apps.common.backoff import backoff
 from apps.common.errors import ExecutionError
 from apps.common.offload import LARGE
@@ -62,6 +63,8 @@ class SourceFetch:
             since = datetime.fromtimestamp((state.last_success_at or began_at) - self._trigger.overlap, UTC)
             variables["poll"] = {"last_success_at": f"{since:%Y-%m-%dT%H:%M:%SZ}", "checkpoint": state.checkpoint}
         scope = Scope(context.compiled.account_id, variables, {"SESSION_ID": context.id}, context.credentials.secrets)
+        if app_call := self._compiled_trigger.app_call:
+            scope = scope.with_variables(**await app_call.variables(scope, context.credentials))
         return await self._endpoint.template.render(scope, context.credentials.secret_hosts)
 
     async def send(self, request: OutboundRequest, unless: CachedResponse | None = None) -> OutboundResponse:
@@ -76,6 +79,8 @@ class SourceFetch:
             raise
         if self.shown is None:
             self.show(response)
+        # Headers are checked at once, because a body that is the same as last time is not parsed.
+        self._refuse_app_failure(response)
         return response
 
     async def parse(self, response: OutboundResponse, guesses: dict[str, Any]) -> Parsed:
@@ -83,10 +88,18 @@ class SourceFetch:
         try:
             if response.status not in self._compiled_trigger.success_codes:
                 raise NotMatched(response)
-            return await read_body(response, self._trigger, guesses)
+            parsed = await read_body(response, self._trigger, guesses)
         except ExecutionError:
             self.show(response)
             raise
+        self._refuse_app_failure(response, parsed.value)
+        return parsed
+
+    def _refuse_app_failure(self, response: OutboundResponse, body: Any = None) -> None:
+        app_call = self._compiled_trigger.app_call
+        if app_call and (failure := failure_in(app_call.failures, response.headers, body)):
+            self.show(response)
+            raise ExecutionError(failure)
 
     def show(self, response: OutboundResponse | None) -> None:
         self.shown_digest = self.digest_of(response) if response else ""

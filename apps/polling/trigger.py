@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+from apps.automations.app_parts import EventTrigger
 from apps.automations.compiled import CompiledVersion
 from apps.automations.triggers import MAX_PAGES, PollTrigger
 from apps.common import jsontext
@@ -32,7 +33,9 @@ class CompiledTrigger:
     """All that a poll needs to know about its trigger."""
 
     __slots__ = (
+        "app_call",
         "asks_for_changes",
+        "cache_tag",
         "endpoints",
         "filter",
         "identity",
@@ -48,13 +51,18 @@ class CompiledTrigger:
     def __init__(self, compiled: CompiledVersion) -> None:
         assert compiled.poll_trigger is not None
         self.trigger = trigger = compiled.poll_trigger
-        self.filter = Filter.compile(trigger.filter) if trigger.filter else None
+        self.app_call = trigger.call if isinstance(trigger, EventTrigger) else None
+        only = trigger.event.only if isinstance(trigger, EventTrigger) else ()
+        self.filter = Filter.compile(trigger.filter, only) if trigger.filter or only else None
+        # What a cached response must have been read by. An app's event can change while the version stays.
+        self.cache_tag = compiled.version_id + (_digest(self.app_call.model_dump()) if self.app_call else "")
         self.success_codes = trigger.success_codes or DEFAULT_SUCCESS_CODES
         self.keeps_versions = "updated" in trigger.fires_on or "removed" in trigger.fires_on
         self.reads_until_known = trigger.pagination is not None and trigger.pagination.read == "until_known"
         self.max_pages = _max_pages(trigger)
         # A request that reads `poll.…` lists what changed, not all that there is.
-        expressions = expressions_in(_as_json([trigger.url, trigger.headers, _request(trigger)]))
+        inputs = self.app_call and self.app_call.given
+        expressions = expressions_in(_as_json([trigger.url, trigger.headers, _request(trigger), inputs]))
         self.asks_for_changes = any("poll" in expression.names for expression in expressions)
         self.reads_everything = not (self.reads_until_known or self.asks_for_changes)
         self.notices_removals = "removed" in trigger.fires_on and self.reads_everything
@@ -84,6 +92,11 @@ def _request(trigger: PollTrigger) -> list[Any]:
 
 def _source_id(compiled: CompiledVersion, trigger: PollTrigger, url: str) -> str:
     """A digest of what is asked for and how it is read. It is stored, so any change to it needs a migration."""
+    if isinstance(trigger, EventTrigger):
+        # A fix to the app takes no new baseline, unless it gives the records other keys and they would all seem new.
+        call = trigger.call
+        named = [call.app.slug, call.operation.id, call.connection, call.given, trigger.key or ["id"]]
+        return _digest(compiled.automation_id, named, _constants(call.given, compiled.document.context))
     request = _request(trigger)
     pagination = trigger.pagination and trigger.pagination.model_dump(exclude_defaults=True, exclude={"max_pages"})
     reading = [request, trigger.format, trigger.items, trigger.shape, trigger.key, pagination, trigger.connection]

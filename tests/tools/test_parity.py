@@ -23,6 +23,11 @@ TOOL_OF = {
     "DELETE /connections/{id}": "delete_connection",
     "POST /schedules/preview": "preview_schedule",
     "POST /sources/inspect": "inspect_source",
+    "GET /apps": "list_apps",
+    "GET /apps/{slug}": "get_app",
+    "DELETE /apps/{slug}": "delete_app",
+    "POST /apps/{slug}/choices": "fetch_choices",
+    "POST /apps/{slug}/test": "try_connection",
     "GET /automations": "list_automations",
     "POST /automations": "create_automation",
     "POST /automations/import": "import_automation",
@@ -75,6 +80,8 @@ WHY_NO_OPERATION = {
 ARGUMENT_OF = {
     "inspect_source": {"url": "source", "curl": "source"},
     "explain_record": {"record": "key"},
+    "list_apps": {"limit": None, "after": None},
+    "get_app": {"limit": None},
     "get_account": {"limit": None, "before": None},
 }
 

@@ -21,7 +21,7 @@ def call(owner):
 
 
 @pytest.fixture
-def required(flow, api):
+def required(flow, api, desk):
     """A valid value for each argument that some tool requires."""
     flow.create({"first_poll": "run"})
     flow.poll(records(1))
@@ -37,6 +37,9 @@ def required(flow, api):
         "draft_id": flow.id,
         "schedule": {"every": "1h"},
         "key": "1",
+        "app": "desk",
+        "input": "queue",
+        "connection": "crm",
     }
     return {name: {key: values[key] for key in tool.input_schema().get("required", ())} for name, tool in TOOLS.items()}
 
@@ -53,7 +56,7 @@ def test_a_viewer_can_use_the_tools_that_read_and_no_others(call, required, owne
 
 def test_no_tool_finds_what_another_account_has(call, required, outsider):
     for name, arguments in required.items():
-        if arguments.keys() & {"automation", "id", "name"}:
+        if arguments.keys() & {"automation", "id", "name", "app"}:
             with pytest.raises(ServiceError, match="This account has no"):
                 call(name, outsider, **arguments)
     assert call("list_runs", outsider)["runs"] == call("list_automations", outsider)["automations"] == []

@@ -151,7 +151,7 @@ class SourceReader:
 
     def _cached(self) -> CachedResponse | None:
         cached = self.state.cached
-        return cached if cached and cached.version_id == self.context.compiled.version_id else None
+        return cached if cached and cached.version_id == self.compiled_trigger.cache_tag else None
 
     def _is_unchanged(self, response: OutboundResponse) -> bool:
         if response.status == 304:
@@ -169,7 +169,7 @@ class SourceReader:
     def _cacheable(self, response: OutboundResponse, diagnostics: Diagnostics) -> CachedResponse:
         return CachedResponse(
             digest=self.fetch.digest_of(response),
-            version_id=self.context.compiled.version_id,
+            version_id=self.compiled_trigger.cache_tag,
             etag=response.headers.get("etag", ""),
             last_modified=response.headers.get("last-modified", ""),
             diagnostics=diagnostics,

@@ -52,9 +52,12 @@ class RequestStep(BaseStep, RequestFields):
     def unfollowed_redirects(self) -> Container[int]:
         return self.success_codes or ()
 
+    async def render(self, context: StepContext) -> OutboundRequest:
+        return await self.template.render(context.scope, context.credentials.secret_hosts)
+
     async def exchange(self, context: StepContext) -> Any:
         """Sends the request once, when its lanes have room, and returns the parsed body. Raises ExecutionError."""
-        request = await self.template.render(context.scope, context.credentials.secret_hosts)
+        request = await self.render(context)
         if context.scope.variables["steps"] and (tokens := sent_tokens(request)):
             # Whatever an earlier answer called it, this shows that it is a token.
             context.run.hide(tokens, context.earlier_paths)

@@ -7,6 +7,7 @@ from functools import cached_property
 from apps.automations.models import Automation
 from apps.credentials.services import create_connection, put_secret
 from apps.runs.models import Run
+from tests.catalogue.support import desk_definition, install
 from tests.support.driving import Api, Flow, records
 
 ANYONE, LOGGED_IN, VIEWER, EDITOR, OWNER = "anyone", "logged in", "viewer", "editor", "owner"
@@ -45,6 +46,7 @@ class World:
         self.connection = create_connection(
             owner, {"name": PRIVATE, "type": "bearer", "token": "a secret token", "hosts": ["127.0.0.1"]}
         )
+        install(owner, desk_definition(server) | {"name": PRIVATE})
 
     @cached_property
     def document(self):
@@ -53,6 +55,10 @@ class World:
 
 def automation(world):
     return {"id": world.automation.pk}
+
+
+def app(world):
+    return {"slug": "desk"}
 
 
 def run(world):

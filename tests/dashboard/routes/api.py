@@ -1,7 +1,7 @@
 from functools import partial
 
 from apps.runs.hook_urls import resume_token
-from tests.dashboard.routes import ANYONE, EDITOR, OWNER, VIEWER, Route, automation, run
+from tests.dashboard.routes import ANYONE, EDITOR, OWNER, VIEWER, Route, app, automation, run
 
 Call = partial(Route, key=True)
 CONNECTION = {"name": "shop", "type": "bearer", "token": "a token", "hosts": ["example.com"]}
@@ -59,6 +59,11 @@ ROUTES = [
     Call("api:connection-detail", VIEWER, "GET", connection),
     Call("api:connection-detail", EDITOR, "PUT", connection, CONNECTION),
     Call("api:connection-detail", EDITOR, "DELETE", connection),
+    Call("api:app-list", VIEWER),
+    Call("api:app-detail", VIEWER, "GET", app),
+    Call("api:app-detail", EDITOR, "DELETE", app),
+    Call("api:app-choices", EDITOR, "POST", app, {"event": "new_ticket", "input": "queue"}),
+    Call("api:app-test", EDITOR, "POST", app, {"connection": "none"}),
     Call("api:account", VIEWER),
     Call("api:account", OWNER, "PATCH", data={"name": "Renamed"}),
     Call("api:usage", VIEWER),

@@ -6,9 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from apps.automations.document import Document
+from apps.automations.document import TRIGGER_TYPES, Document
 from apps.automations.steps import step_types
-from apps.automations.triggers import TRIGGER_TYPES
 from apps.common.documents import read_document
 from apps.common.schema import StrictModel
 from apps.expressions.operators import OPERATORS
@@ -146,7 +145,9 @@ def _trigger() -> Spec:
     fields = {"type": _with_wording(Spec(), _wording()["trigger type"])}
     for name, model in TRIGGER_TYPES.items():
         own = _group(model.__name__).fields
-        fields |= {key: replace(own[key], when={"type": [name], **own[key].when}) for key in own if key != "type"}
+        for key in (key for key in own if key != "type"):
+            spec = fields.get(key, own[key])
+            fields[key] = replace(spec, when={**spec.when, "type": [*spec.when.get("type", ()), name]})
     return Spec("group", fields=fields)
 
 

@@ -2,6 +2,7 @@
 # A field or a step type that is not named here still gets a control, labelled from its name.
 
 step types:
+  app: Use an app
   webhook: Send a webhook
   http: HTTP request
   email: Send an email
@@ -19,6 +20,7 @@ trigger type:
   default: poll
   options:
     poll: Polling an API for new records
+    app: An event in an app
     schedule: A schedule
     webhook: An incoming webhook
     manual: Run now, or a call to the API

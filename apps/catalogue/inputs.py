@@ -1,0 +1,206 @@
+"""The inputs of an event, an action or a sign-in: what each takes, and checking the values that are given."""
+
+import html
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from apps.common import jsontext
+from apps.common.errors import ExecutionError, Invalid
+from apps.common.schema import StrictModel, checked_by
+from apps.expressions.coercion import as_truth
+from apps.expressions.jsonata import Expression
+from apps.expressions.paths import MISSING, PathText
+from apps.expressions.patterns import compile_pattern, is_found
+from apps.expressions.scope import Scope
+from apps.expressions.templates import DataTemplate, Template, as_text
+from apps.outbound.urls import parse_url
+
+InputType = Literal["string", "integer", "number", "boolean", "array", "object"]
+
+_EXPECTED = {
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "an object with keys and values",
+}
+_MOST_NAMED = 20
+
+
+class Choices(StrictModel):
+    """Where the values that an input can take are fetched: one of the app's `lists`, and paths in its records."""
+
+    list: str
+    value: PathText = "id"
+    label: PathText = "name"
+
+
+class Input(StrictModel):
+    """One value that a person gives."""
+
+    title: str
+    description: str = ""
+    # None takes any value as it is.
+    type: InputType | None = "string"
+    # The type of a list's elements.
+    items: InputType | None = None
+    required: bool = False
+    # Sent when no value is given. It is no template.
+    default: Any = None
+    example: Any = None
+    enum: tuple[Any, ...] = ()
+    # An RE2 expression that the text must match. A refusal shows `example`.
+    pattern: Annotated[str, checked_by(compile_pattern)] | None = None
+    format: Literal["multiline", "uri", "email", "password"] | None = None
+    choices: Choices | None = None
+    # Whether `&`, `<` and `>` are escaped in what expressions insert, for a service that reads them as markup.
+    escapes_markup: bool = False
+    # More JSON Schema keywords, such as an object's `properties`. They are shown, and left to the service to check.
+    schema_: dict[str, Any] = Field({}, alias="schema")
+
+    def json_schema(self) -> dict[str, Any]:
+        keywords = {
+            "title": self.title,
+            "description": self.description or None,
+            "type": self.type,
+            "items": {"type": self.items} if self.items else None,
+            "default": self.default,
+            "examples": None if self.example is None else [self.example],
+            "enum": list(self.enum) or None,
+            "pattern": self.pattern,
+            "format": self.format,
+            "x-has-choices": bool(self.choices) or None,
+        }
+        return {name: value for name, value in keywords.items() if value is not None} | self.schema_
+
+    def is_blank(self, value: Any) -> bool:
+        """Whether the value counts as not given. Empty text is a value only where any text may be given."""
+        takes_empty_text = self.type in ("string", None) and not (self.enum or self.pattern or self.format == "uri")
+        if isinstance(value, str) and (self.required or not takes_empty_text):
+            return not value.strip()
+        return value is None or value is MISSING
+
+    def clean(self, value: Any) -> Any:
+        """The value as this input's type. Raises ValueError."""
+        value = _as_type(value, self.type)
+        if self.items:
+            value = [_as_type(each, self.items) for each in value]
+        if self.enum and value not in self.enum:
+            raise ValueError(f"Expected one of: {', '.join(map(as_text, self.enum[:_MOST_NAMED]))}.")
+        if self.pattern or self.format == "uri":
+            value = value.strip()
+        if self.pattern and not is_found(self.pattern, [value]):
+            raise ValueError(f"Expected a value such as {self.example or self.pattern}.")
+        if self.format == "uri":
+            try:
+                parse_url(value)
+            except ExecutionError:
+                raise ValueError("Expected a URL that starts with http:// or https://.") from None
+        return value
+
+    async def evaluate(self, given: Any, scope: Scope) -> Any:
+        """What a given value comes to once its templates are filled in. Raises ExecutionError."""
+        if not (self.escapes_markup and isinstance(given, str)):
+            return await DataTemplate.parse(given).value(scope)
+        return "".join(
+            html.escape(as_text(value), quote=False) if isinstance(piece, Expression) else as_text(value)
+            for piece, value in await Template.parse(given).resolve(scope)
+        )
+
+
+Inputs = Mapping[str, Input]
+
+
+def json_schema(inputs: Inputs) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": {name: each.json_schema() for name, each in inputs.items()},
+        "required": [name for name, each in inputs.items() if each.required and each.default is None],
+        "additionalProperties": False,
+    }
+
+
+def check_given(inputs: Inputs, given: Mapping[str, Any]) -> None:
+    """Checks a `with` as far as can be before its templates are filled in. Raises Invalid, keyed by input."""
+    constants = {name: value for name, value in given.items() if DataTemplate.parse(value).is_constant}
+    computed = given.keys() - constants.keys()
+    problems = {name: [_unknown_input(name, inputs)] for name in given if name not in inputs}
+    try:
+        cleaned({name: each for name, each in inputs.items() if name not in computed}, constants)
+    except Invalid as error:
+        problems |= error.fields
+    if problems:
+        raise Invalid(problems)
+
+
+def cleaned(inputs: Inputs, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values as their inputs' types, with defaults, and without the blank ones. Raises Invalid, keyed by input."""
+    result, problems = {}, {}
+    for name, each in inputs.items():
+        value = values.get(name)
+        if not each.is_blank(value):
+            try:
+                result[name] = each.clean(value)
+            except ValueError as error:
+                problems[name] = [str(error)]
+        elif each.default is not None:
+            result[name] = each.default
+        elif each.required:
+            problems[name] = ["This field is required."]
+    if problems:
+        raise Invalid(problems)
+    return result
+
+
+async def evaluated(inputs: Inputs, given: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
+    """The cleaned values of a checked `with`, for one poll or one try of a step. Raises ExecutionError."""
+    values = {name: await inputs[name].evaluate(value, scope) for name, value in given.items()}
+    try:
+        return cleaned(inputs, values)
+    except Invalid as error:
+        name, [problem] = next(iter(error.fields.items()))
+        if inputs[name].is_blank(values.get(name)):
+            raise ExecutionError(f"The input `{name}` is required, and its expression found nothing.") from None
+        raise ExecutionError(f"The input `{name}` has a value that it cannot take. {problem}") from None
+
+
+def _unknown_input(name: str, inputs: Inputs) -> str:
+    if close := get_close_matches(name[:100], inputs, n=1, cutoff=0.7):
+        return f"Unknown input. Did you mean `{close[0]}`?"
+    return f"Unknown input. The inputs are: {', '.join(list(inputs)[:_MOST_NAMED]) or 'none'}."
+
+
+def _as_type(value: Any, wanted: InputType | None) -> Any:
+    """A form's field and a sheet's cell give text, so text is read as the type that it spells. Raises ValueError."""
+    if wanted is None:
+        return value
+    if wanted == "string":
+        return as_text(value)
+    if wanted == "boolean":
+        value = as_truth(value)
+    elif wanted == "array":
+        value = _as_list(value)
+    elif isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = jsontext.loads(value)
+    if wanted == "integer" and isinstance(value, float) and value.is_integer():
+        value = int(value)
+    types = {"integer": (int,), "number": (int, float), "boolean": (bool,), "array": (list,), "object": (dict,)}
+    if type(value) not in types[wanted] or (isinstance(value, float) and not math.isfinite(value)):
+        raise ValueError(f"Expected {_EXPECTED[wanted]}.")
+    return value
+
+
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            if isinstance(parsed := jsontext.loads(value), list):
+                return parsed
+        return [each.strip() for each in value.split(",") if each.strip()]
+    # JSONata gives a lone match without its list.
+    return value if isinstance(value, list) else [value]
