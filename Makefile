@@ -5,6 +5,7 @@ RELEASE := $(shell git cat-file -e 46bc24a 2>/dev/null && echo .venv/releases/46
 # Programs that Debian lacks, from conda-forge. The tests find them on PATH.
 PROGRAMS := gitea mailpit minio-server ntfy prometheus
 export PATH := $(PATH):$(CURDIR)/.venv/programs/bin
+export NODE_PATH := $(CURDIR)/.venv/node/node_modules
 
 .PHONY: run test test-real test-stripe lint chaos bench lock
 
@@ -14,7 +15,7 @@ run: .venv/.base  ## Start everything, with a demo
 test: .venv/.dev $(RELEASE)  ## Run the tests, on PostgreSQL if DATABASE_URL is set
 	$(BIN)/pytest -n 2
 
-test-real: .venv/.dev .venv/.programs  ## Whole jobs against real programs (needs micromamba)
+test-real: .venv/.dev .venv/.programs .venv/.node  ## Whole jobs against real programs (needs micromamba, npm, caddy, tinyproxy)
 	$(BIN)/pytest tests/real
 
 test-stripe: .venv/.dev  ## The billing tests against Stripe's test mode: STRIPE_TEST_KEY=sk_test_…
@@ -46,6 +47,10 @@ lock:  ## Pin the requirements again (needs uv)
 
 .venv/.programs: Makefile | .venv/.dev
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/programs --override-channels --channel conda-forge $(PROGRAMS)
+	touch $@
+
+.venv/.node: Makefile | .venv/.dev
+	npm install --silent --no-package-lock --prefix .venv/node oidc-provider@8
 	touch $@
 
 # A released commit, with its own pinned requirements. It is renamed last, so a failed install is done again.

@@ -21,6 +21,11 @@ def _origin(text: str) -> bool:
     return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0 and not rest
 
 
+def _proxy(text: str) -> bool:
+    url = urlsplit(text)
+    return url.scheme == "http" and bool(url.hostname) and url.port != 0 and not (url.path.strip("/") or url.query)
+
+
 def _database(text: str) -> bool:
     if urlsplit(text).scheme not in environ.Env.DB_SCHEMES:
         return False
@@ -58,6 +63,7 @@ RULES: dict[str, Rule] = {
     "POLLWRIGHT_NEW_SECRET_KEY": _SECRET,
     "POLLWRIGHT_OPEN_SIGNUP": _SWITCH,
     "POLLWRIGHT_PROXIES": _number(0),
+    "POLLWRIGHT_PROXY": (_proxy, "a URL such as http://user:password@proxy.example:3128"),
     "POLLWRIGHT_URL": (_origin, "a URL with no path, such as https://pollwright.example"),
     "POLLWRIGHT_WEB_PROCESSES": _number(1),
     "POLLWRIGHT_WORKERS": _number(1),

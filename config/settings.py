@@ -46,6 +46,7 @@ if PUBLIC_URL.startswith("https://"):
 # What tenants may reach although it is not public: whole networks, and single (address, port) pairs.
 ALLOWED_NETWORKS = [each.strip() for each in env.list("POLLWRIGHT_ALLOWED_NETWORKS", default=[]) if each.strip()]
 ALLOWED_ENDPOINTS: list[tuple[str, int]] = []
+OUTBOUND_PROXY = env.str("POLLWRIGHT_PROXY", "")
 
 # Django
 

@@ -39,7 +39,7 @@ def _rows(account: Account) -> Iterator[tuple[str, dict[str, Any]]]:
         ("member", Member.objects.of(account).annotate(email=F("user__email")), ("email", "role", "joined_at")),
         ("api_key", ApiKey.objects.of(account), ("name", "role", "created_at", "last_used_at")),
         ("mcp_client", grants, ("name", "email", "role", "created_at", "last_used_at")),
-        ("secret", Secret.objects.of(account).defer("value"), ("name", "hosts")),
+        ("secret", Secret.objects.of(account).defer("value"), ("name", "hosts", "any_host")),
         ("connection", Connection.objects.of(account).defer("settings", "tokens"), ("name", "type", "hosts")),
         ("app", ImportedApp.objects.of(account), ("id", "slug", "definition")),
         ("app_operation", ImportedOperation.objects.of(account), ("app_id", "definition")),

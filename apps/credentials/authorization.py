@@ -15,8 +15,9 @@ from apps.accounts.models import Role
 from apps.common.errors import Conflict, ExecutionError, ServiceError
 from apps.credentials import oauth
 from apps.credentials.loading import LoadedCredentials
-from apps.credentials.models import Connection
-from apps.credentials.schema import OAuth2, parse_connection
+from apps.credentials.models import Connection, Tokens
+from apps.credentials.schema import OAuth2
+from apps.credentials.tokens import MAX_ERROR_LENGTH, saved_tokens
 from apps.outbound.client import HttpClient
 from apps.outbound.urls import add_query, as_pairs, parse_url
 
@@ -29,7 +30,7 @@ Pending = dict[str, Any]
 def begin(actor: Actor, connection: Connection, redirect_uri: str) -> tuple[str, Pending]:
     """Begins a sign-in. Returns where to send the browser, and what `complete` needs when it comes back."""
     actor.require(Role.EDITOR)
-    client = parse_connection(connection.settings)
+    client = connection.fields
     if not isinstance(client, OAuth2) or not client.authorize_url:
         raise ServiceError("Only an OAuth2 connection with an `authorize_url` can be signed in to.")
     state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(64)
@@ -67,7 +68,7 @@ async def complete(
         raise ServiceError("This sign-in took too long. Start it again.")
     connection = await sync_to_async(_connection_if_unedited)(actor, pending)
     if answer.get("error") or not answer.get("code"):
-        reasons = oauth.reasons_in(answer)[: oauth.MAX_ERROR_LENGTH]
+        reasons = oauth.reasons_in(answer)[:MAX_ERROR_LENGTH]
         raise ServiceError(f"The service did not grant access: {reasons or 'it sent no code'}.")
     grant = {
         "grant_type": "authorization_code",
@@ -76,10 +77,10 @@ async def complete(
         "code_verifier": pending["verifier"],
     }
     try:
-        tokens = await oauth.request_tokens(OAuth2.parse(connection.settings), grant, http_client, previous={})
+        tokens = await oauth.request_tokens(connection, grant, http_client, previous={})
     except ExecutionError as error:
         masker = LoadedCredentials.holding([], [connection]).masker.including(grant["code"], grant["code_verifier"])
-        raise ServiceError(f"The sign-in failed. {masker.text(str(error))[: oauth.MAX_ERROR_LENGTH]}") from None
+        raise ServiceError(f"The sign-in failed. {masker.text(str(error))[:MAX_ERROR_LENGTH]}") from None
     return await sync_to_async(_save)(actor, connection, tokens)
 
 
@@ -92,9 +93,9 @@ def _connection_if_unedited(actor: Actor, pending: Pending) -> Connection:
     return connection
 
 
-def _save(actor: Actor, connection: Connection, tokens: oauth.Tokens) -> Connection:
+def _save(actor: Actor, connection: Connection, tokens: Tokens) -> Connection:
     unedited = Connection.objects.of(actor.account).filter(pk=connection.pk, updated_at=connection.updated_at)
-    if not unedited.update(**oauth.saved_tokens(tokens)):
+    if not unedited.update(**saved_tokens(connection, tokens)):
         raise _edited_error()
     actor.audit("signed in to connection", connection.name)
     connection.refresh_from_db()

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import parse_qsl, unquote, unquote_plus
 
+from apps.common.schema import as_list
 from apps.credentials.masking import SHORTEST
 from apps.outbound.request import OutboundRequest
 
@@ -56,6 +57,29 @@ class CredentialReplacer:
     secret: Callable[[str, str], str]
     # Rewrites the rest of a header, field or body.
     plain: Callable[[str], str] = str
+
+    def request(self, request: dict[str, Any]) -> None:
+        """Rewrites a request of a valid document, in place."""
+        urls = [self.pairs(self.path(self.login(url))) for url in as_list(request["url"])]
+        request["url"] = urls if isinstance(request["url"], list) else urls[0]
+        headers = request.get("headers") or {}
+        if headers:
+            request["headers"] = {
+                name: self.header(name, value) if isinstance(value, str) else value for name, value in headers.items()
+            }
+        for key in ("query", "form"):
+            if request.get(key):
+                request[key] = {name: self.parameter(name, value) for name, value in request[key].items()}
+        if "json" in request:
+            request["json"] = self.json(request["json"])
+        if isinstance(request.get("body"), str):
+            content_type = next(
+                (str(value).lower() for name, value in headers.items() if name.lower() == "content-type"), ""
+            )
+            if "urlencoded" in content_type:
+                request["body"] = self.pairs(request["body"])
+            else:
+                request["body"] = self.text(request["body"], "xml" in content_type)
 
     def path(self, url: str) -> str:
         """A URL's template, without the token that a chat's webhook or a bot has in its path."""
@@ -136,6 +160,18 @@ class CredentialReplacer:
         value = decode(written)
         placeholder = self.secret(label, value)
         return written if placeholder == value else placeholder
+
+
+def written_credentials(request: Mapping[str, Any]) -> list[str]:
+    """The credentials that are written out in a valid request."""
+    found = []
+
+    def note(label: str, value: str) -> str:
+        found.append(value)
+        return value
+
+    CredentialReplacer(note).request(dict(request))
+    return found
 
 
 def issued_tokens(headers: Mapping[str, str], body: Any) -> list[str]:

@@ -8,7 +8,6 @@ from apps.common.db.prepared import IDS, ListParam, PreparedQuery
 from apps.credentials.keyring import cipher
 from apps.credentials.masking import Masker, masker_for
 from apps.credentials.models import Connection, Secret
-from apps.credentials.schema import parse_connection
 
 Row = TypeVar("Row")
 
@@ -44,7 +43,7 @@ class LoadedCredentials:
         """Adds a connection, or replaces it after its tokens were refreshed."""
         self.connections[connection.name] = connection
         tokens = (connection.tokens.get(name, "") for name in ("access_token", "refresh_token"))
-        self.hide(*parse_connection(connection.settings).secrets(), *tokens)
+        self.hide(*connection.fields.secrets(), *tokens)
 
     def hide(self, *values: str) -> None:
         self.masker = self.masker.including(*values)

@@ -1,10 +1,18 @@
 """Secrets, connections and the keys that encrypt them."""
 
+from functools import cached_property
+from typing import Any
+
 from django.db import models
 
 from apps.accounts.tenancy import TenantModel
 from apps.common.ids import id_field
 from apps.credentials.fields import EncryptedField
+from apps.credentials.schema import ConnectionFields, parse_connection
+from apps.outbound.certificates import Certificates
+from apps.outbound.request import OutboundRequest
+
+Tokens = dict[str, Any]
 
 
 class DataKey(models.Model):
@@ -29,6 +37,10 @@ class Secret(TenantModel):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def any_host(self) -> bool:
+        return not self.hosts
+
 
 class Connection(TenantModel):
     """Credentials with a way to authenticate, which a request names as its `connection`."""
@@ -37,10 +49,10 @@ class Connection(TenantModel):
     name = models.CharField(max_length=64)
     type = models.CharField(max_length=10)
     hosts = models.JSONField()
-    # What the tenant entered, and what an OAuth2 server has issued since.
+    # What the tenant entered, and what a server has issued since.
     settings = EncryptedField()
     tokens = EncryptedField(default=dict)
-    # Goes up whenever either changes, so that a refresh never overwrites something newer.
+    # Goes up whenever the tokens are replaced or dropped, so that a refresh never overwrites something newer.
     revision = models.PositiveIntegerField(default=0)
     refreshing_until = models.DateTimeField(null=True)
     error = models.TextField(blank=True)
@@ -52,3 +64,15 @@ class Connection(TenantModel):
 
     def __str__(self) -> str:
         return self.name
+
+    @cached_property
+    def fields(self) -> ConnectionFields:
+        return parse_connection(self.settings)
+
+    def with_certificates(self, request: OutboundRequest) -> OutboundRequest:
+        """The request with the connection's certificates, if it has any and the request goes to one of its hosts."""
+        fields = self.fields
+        if not (fields.client_certificate or fields.ca_certificate) or request.host_outside(self.hosts):
+            return request
+        certificates = Certificates(self.pk, fields.client_certificate, fields.client_key, fields.ca_certificate)
+        return request.with_certificates(certificates)

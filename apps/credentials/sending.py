@@ -1,14 +1,18 @@
 """Sending a request with its connection's credentials."""
 
+import re
 from collections.abc import Awaitable, Callable, Container
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from asgiref.sync import async_to_sync
 
 from apps.common.errors import ExecutionError
-from apps.credentials import oauth
+from apps.credentials import tokens
 from apps.credentials.loading import LoadedCredentials
-from apps.credentials.schema import parse_connection
+from apps.credentials.models import Connection
+from apps.credentials.refusals import refuses_token
+from apps.credentials.schema import AwsSigV4, FixedFields, Hmac, TokenFields
+from apps.credentials.signing import Signer
 from apps.outbound.client import HttpClient
 from apps.outbound.request import OutboundRequest
 from apps.outbound.response import OutboundResponse
@@ -24,7 +28,7 @@ def run_with_client(work: Callable[[HttpClient], Awaitable[Result]]) -> Result:
             try:
                 return await work(http_client)
             finally:
-                await oauth.finish_refreshes()
+                await tokens.finish_refreshes()
 
     return async_to_sync(run)()
 
@@ -42,22 +46,46 @@ async def send(
     connection = credentials.connections.get(connection_name)
     if connection is None:
         raise ExecutionError(f"There is no connection called {connection_name}.")
-    if host := request.host_outside(connection.hosts):
-        allowed = ", ".join(connection.hosts)
-        raise ExecutionError(f"The connection {connection_name} is for the hosts {allowed}, not for {host}.")
-    if connection.type != "oauth2":
-        fields = parse_connection(connection.settings)
-        return await http_client.send(
-            request.with_credentials(connection.hosts, fields.headers(), fields.query()), keep=keep
-        )
+    _check_host(request, connection)
+    fields = connection.fields
+    if isinstance(fields, TokenFields):
+        return await _send_with_token(request, connection_name, credentials, http_client, keep)
+    request = connection.with_certificates(request)
+    if isinstance(fields, FixedFields):
+        request = request.with_credentials(connection.hosts, fields.headers(), fields.query())
+        return await http_client.send(request, keep=keep)
 
+    signer = Signer(cast(AwsSigV4 | Hmac, fields))
+    response = await http_client.send(request.with_signer(signer), keep=keep)
+    # Whoever reads a signature can repeat its request. Each is new, so only one that comes back is masked.
+    credentials.hide(*(each for each in signer.signatures if _is_echoed(each, response)))
+    return response
+
+
+async def _send_with_token(
+    request: OutboundRequest, name: str, credentials: LoadedCredentials, http_client: HttpClient, keep: Container[int]
+) -> OutboundResponse:
     token = ""
     for _ in range(2):  # A token can be revoked before it expires.
-        token = await oauth.access_token(
-            credentials.connections[connection_name], credentials, http_client, rejected=token
-        )
-        signed = request.with_credentials(connection.hosts, {"Authorization": f"Bearer {token}"})
-        response = await http_client.send(signed, keep=keep)
-        if response.status != 401:
+        token = await tokens.access_token(credentials.connections[name], credentials, http_client, rejected=token)
+        # Renewing a token reads the connection again, and it may have been edited.
+        connection = credentials.connections[name]
+        _check_host(request, connection)
+        fields = cast(TokenFields, connection.fields)
+        signed_in = request.with_credentials(connection.hosts, {fields.token_header: fields.token_prefix + token})
+        response = await http_client.send(connection.with_certificates(signed_in), keep=keep)
+        if response.status != 401 and not (tokens.may_have_lapsed(connection) and refuses_token(request, response)):
             break
     return response
+
+
+def _check_host(request: OutboundRequest, connection: Connection) -> None:
+    if host := request.host_outside(connection.hosts):
+        allowed = ", ".join(connection.hosts)
+        raise ExecutionError(f"The connection {connection.name} is for the hosts {allowed}, not for {host}.")
+
+
+def _is_echoed(signature: str, response: OutboundResponse) -> bool:
+    # No way of escaping changes a run of letters and digits.
+    plain = max(re.findall("[A-Za-z0-9]+", signature), key=len)
+    return plain.encode() in response.body or any(plain in value for value in response.headers.values())

@@ -10,10 +10,16 @@ from apps.accounts.actors import Actor
 from apps.accounts.models import Role
 from apps.billing.storage import take_storage
 from apps.common import jsontext
-from apps.common.errors import Invalid
+from apps.common.errors import Conflict, Invalid
 from apps.credentials.models import Connection, Secret
-from apps.credentials.schema import SecretFields, parse_connection
+from apps.credentials.schema import ConnectionFields, OAuth2, SecretFields, parse_connection
 from apps.expressions.names import SECRET_NAME_RULE, is_secret_name
+from apps.outbound.urls import host_matches
+
+# A token stays good through a change to these fields of a connection.
+_APART_FROM_TOKENS = frozenset({"hosts", "rate", "token_header", "token_prefix", "ca_certificate"})
+# A person's sign-in stays good through any change but one to these.
+_SIGNED_IN_WITH = frozenset({"client_id", "token_url", "refresh_token"})
 
 
 @transaction.atomic
@@ -43,7 +49,7 @@ def delete_secret(actor: Actor, secret: Secret) -> None:
 
 def create_connection(actor: Actor, data: Any) -> Connection:
     actor.require(Role.EDITOR)
-    columns = _columns(data)
+    columns = _columns(_checked(data))
     try:
         with transaction.atomic():
             take_storage(actor.account.pk, len(jsontext.dumps(columns["settings"])))
@@ -59,21 +65,51 @@ def replace_connection(actor: Actor, connection: Connection, data: Any) -> Conne
     actor.require(Role.EDITOR)
     if isinstance(data, dict):
         data = {"name": connection.name} | data
-    columns = _columns(data)
-    if columns["name"] != connection.name:
-        raise Invalid.at("name", "Automations refer to a connection by name, so it cannot change.")
-    Connection.objects.of(actor.account).filter(pk=connection.pk).update(
-        **columns,
-        tokens={},
-        revision=F("revision") + 1,
-        refreshing_until=None,
-        error="",
-        failed_at=None,
-        updated_at=timezone.now(),
-    )
+    fields = _checked(data)
+    _check_name(connection, fields)
+    row = Connection.objects.of(actor.account).filter(pk=connection.pk)
+    row.update(**_columns(fields), **_without_tokens(), updated_at=timezone.now())
     actor.audit("replaced connection", connection.name)
-    connection.refresh_from_db()
-    return connection
+    return row.get()
+
+
+@transaction.atomic
+def edit_connection(actor: Actor, connection: Connection, changes: Any) -> Connection:
+    """Changes the fields that are given and keeps the rest. A null puts a field back to its default.
+
+    A change that would send credentials somewhere new takes them again, and drops the tokens.
+    """
+    actor.require(Role.EDITOR)
+    if not isinstance(changes, dict):
+        raise Invalid.at("", "Expected an object with the fields to change.")
+    if changes.get("type", connection.type) != connection.type:
+        raise Invalid.at("type", "To change the type, replace the connection.")
+    row = Connection.objects.of(actor.account).filter(pk=connection.pk)
+    stored = row.select_for_update().first()
+    if stored is None:
+        raise Conflict("The connection has been deleted.")
+    old = stored.fields
+    new = _checked({name: value for name, value in (stored.settings | changes).items() if value is not None})
+    _check_name(connection, new)
+    changed = {name for name, value in new if value != getattr(old, name)}
+
+    adds_host = not all(host_matches(host, old.hosts) for host in new.hosts)
+    if adds_host or "token_url" in changed:
+        message = f"Enter this again to {'add a host' if adds_host else 'change the token URL'}."
+        if missing := [name for name in old.credential_names() if name not in changes]:
+            raise Invalid({name: [message] for name in missing})
+
+    # While the tokens are kept, so is the revision: a refresh that is under way must be able to save its result.
+    tokens = _without_tokens() if adds_host or _spoils_tokens(changed, old, new) else {}
+    row.update(**_columns(new), **tokens, updated_at=timezone.now())
+    actor.audit("edited connection", connection.name)
+    return row.get()
+
+
+def _spoils_tokens(changed: set[str], old: ConnectionFields, new: ConnectionFields) -> bool:
+    if all(isinstance(each, OAuth2) and each.uses_refresh_token for each in (old, new)):
+        return bool(changed & _SIGNED_IN_WITH)
+    return bool(changed - _APART_FROM_TOKENS)
 
 
 def delete_connection(actor: Actor, connection: Connection) -> None:
@@ -82,6 +118,21 @@ def delete_connection(actor: Actor, connection: Connection) -> None:
     actor.audit("deleted connection", connection.name)
 
 
-def _columns(data: Any) -> dict[str, Any]:
+def _checked(data: Any) -> ConnectionFields:
     fields = parse_connection(data)
-    return {"name": fields.name, "type": fields.type, "hosts": fields.hosts, "settings": fields.model_dump()}
+    fields.check_keys()
+    return fields
+
+
+def _check_name(connection: Connection, fields: ConnectionFields) -> None:
+    if fields.name != connection.name:
+        raise Invalid.at("name", "Automations refer to a connection by name, so it cannot change.")
+
+
+def _columns(fields: ConnectionFields) -> dict[str, Any]:
+    settings = fields.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    return {"name": fields.name, "type": fields.type, "hosts": fields.hosts, "settings": settings}
+
+
+def _without_tokens() -> dict[str, Any]:
+    return {"tokens": {}, "revision": F("revision") + 1, "refreshing_until": None, "error": "", "failed_at": None}

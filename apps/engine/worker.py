@@ -19,7 +19,7 @@ from apps.common import activity
 from apps.common.concurrency import AccountSlots
 from apps.common.db.batcher import DbBatcher
 from apps.common.db.outages import is_outage, log_outage, reconnect_if_broken, retry_on_db_outage
-from apps.credentials.oauth import finish_refreshes
+from apps.credentials.tokens import finish_refreshes
 from apps.engine import faults, leases
 from apps.engine.worker_slots import WorkerSlot
 from apps.outbound.client import HttpClient

@@ -20,7 +20,7 @@ def replace_credentials(definition: dict[str, Any], found: FoundSecrets, workflo
     for request in requests_in(definition):
         replacer = replacer_for(found, hosts_of(as_list(request["url"]), context))
         _write_out(private, request, replacer)
-        _replace_in_request(request, replacer)
+        replacer.request(request)
     rest = jsontext.dumps(definition | {"context": None}).decode()
     for name in private:
         if re.search(rf"\bcontext\.{re.escape(name)}\b", rest):
@@ -50,25 +50,3 @@ def _write_out(private: dict[str, str], request: dict[str, Any], replacer: Crede
 
     for key in request.keys() & _REQUEST_KEYS:
         request[key] = with_texts(request[key], lambda text: CONTEXT_VALUE.sub(replace, text))
-
-
-def _replace_in_request(request: dict[str, Any], replacer: CredentialReplacer) -> None:
-    request["url"] = with_texts(request["url"], lambda url: replacer.pairs(replacer.path(replacer.login(url))))
-    headers = request.get("headers") or {}
-    if headers:
-        request["headers"] = {
-            name: replacer.header(name, value) if isinstance(value, str) else value for name, value in headers.items()
-        }
-    for key in ("query", "form"):
-        if request.get(key):
-            request[key] = {name: replacer.parameter(name, value) for name, value in request[key].items()}
-    if "json" in request:
-        request["json"] = replacer.json(request["json"])
-    if isinstance(request.get("body"), str):
-        content_type = next(
-            (str(value).lower() for name, value in headers.items() if name.lower() == "content-type"), ""
-        )
-        if "urlencoded" in content_type:
-            request["body"] = replacer.pairs(request["body"])
-        else:
-            request["body"] = replacer.text(request["body"], "xml" in content_type)

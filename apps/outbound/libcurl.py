@@ -14,7 +14,9 @@ from curl_cffi import Curl, CurlECode, CurlError, CurlInfo, CurlOpt, ffi
 
 from apps.common.errors import ExecutionError
 from apps.outbound import limits
+from apps.outbound.certificates import Certificates
 from apps.outbound.compression import ACCEPT_ENCODING
+from apps.outbound.proxy import proxy_unreachable
 from apps.outbound.spool import Spool
 
 IDLE_SECONDS = 90
@@ -28,6 +30,7 @@ _HEADER_LINE = re.compile(rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+(: [^\r\n\0]+|;)")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _STATES_LENGTH = re.compile(rb"^(content-length:|transfer-encoding:|HTTP/2)", re.IGNORECASE | re.MULTILINE)
 _VERIFY_RESULT = re.compile(r"verify result: (.+?) \(")
+_CERTIFICATE_ALERT = re.compile(r"ALERT_(CERTIFICATE_\w+|\w+_CERTIFICATE|UNKNOWN_CA)")
 
 _OPTIONS = {
     CurlOpt.NOSIGNAL: 1,
@@ -146,9 +149,13 @@ class Handle:
     Setting options is slow, so a handle that has succeeded is used again, and is told only what has changed.
     """
 
-    def __init__(self, kind: RequestKind, *, on_new_connection: bool = False) -> None:
+    def __init__(
+        self, kind: RequestKind, certificates: Certificates | None, *, on_new_connection: bool = False
+    ) -> None:
         self.curl = Curl()
         options = _OPTIONS | _OPTIONS_BY_KIND[kind] | _trusted_authorities()
+        if certificates:
+            options |= certificates.options()
         if on_new_connection:
             options |= {CurlOpt.FRESH_CONNECT: 1, CurlOpt.FORBID_REUSE: 1}
         for option, value in options.items():
@@ -159,6 +166,7 @@ class Handle:
         self._headers: list[tuple[bytes, bytes]] | None = None
         self._upload: io.BytesIO | _SingleUseBody = io.BytesIO()
         self._head, self._body = _Chunks(), _BodyWriter()
+        self._proxy_options: dict[CurlOpt, Any] = {}
 
     def set_request(self, request: httpx.Request, origin: bytes, resolve_rule: bytes | None) -> None:
         curl, headers = self.curl, request.headers.raw
@@ -176,6 +184,12 @@ class Handle:
         self._set(CurlOpt.REQUEST_TARGET, request.url.raw_path)
         if self._sends_body:
             self._set_body(request.read())
+
+    def set_proxy(self, options: dict[CurlOpt, Any]) -> None:
+        """Call it after `set_request`. The options are kept, because libcurl does not copy a list."""
+        for option, value in options.items():
+            self.curl.setopt(option, value)
+        self._proxy_options = options
 
     def _set(self, option: CurlOpt, value: bytes | int) -> None:
         if self._values.get(option) != value:
@@ -211,7 +225,14 @@ class Handle:
         hung_up = error.code == CurlECode.RECV_ERROR and "closed abruptly" in str(error)
         if hung_up and head and not _STATES_LENGTH.search(head):
             return
+        if self._proxy_options and error.code == CurlECode.COULDNT_CONNECT and not _tunnel_status(self.curl):
+            raise proxy_unreachable() from None
         raise _explain(error, self.curl, url.host, head) from None
+
+
+def _tunnel_status(curl: Curl) -> int:
+    """The status with which a proxy answered the request for a tunnel, or zero."""
+    return cast(int, curl.getinfo(CurlInfo.HTTP_CONNECTCODE))
 
 
 def _trusted_authorities() -> dict[CurlOpt, Any]:
@@ -257,6 +278,10 @@ def _explain(error: CurlError, curl: Curl, host: str, head: bytes) -> ExecutionE
             return limits.headers_too_long()
         case CurlECode.URL_MALFORMAT:
             return _not_valid(host)
+        case _ if _tunnel_status(curl) >= 300:
+            message = f"This server's proxy answered {_tunnel_status(curl)} when it was asked to connect to {host}."
+        case _ if _CERTIFICATE_ALERT.search(str(error)):
+            message = f"{host} needs a client certificate that it trusts. Give the request a connection that has one."
         case CurlECode.COULDNT_CONNECT if curl.getinfo(CurlInfo.OS_ERRNO) == errno.ECONNREFUSED:
             message = f"{host} refused the connection."
         case CurlECode.COULDNT_CONNECT | CurlECode.OPERATION_TIMEDOUT:

@@ -1,7 +1,8 @@
 """A rendered request, and the requests that follow from it."""
 
+import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
@@ -13,6 +14,7 @@ from multidict import CIMultiDict
 from apps.common import jsontext
 from apps.common.errors import ExecutionError
 from apps.expressions.paths import Path
+from apps.outbound.certificates import Certificates
 from apps.outbound.escaping import basic_authorization, header_text
 from apps.outbound.urls import Pairs, add_query, as_pairs, host_matches, is_https_upgrade, parse_url, same_origin
 
@@ -43,6 +45,9 @@ class OutboundRequest:
     secret_query: Pairs = ()
     credential_headers: Pairs = ()
     credential_query: Pairs = ()
+    # It is called last, so that it sees the request as it is sent, after a redirect too.
+    signer: "Callable[[OutboundRequest], OutboundRequest] | None" = None
+    certificates: Certificates | None = None
     # Whether a redirect or a link has led to another origin, after which no credentials are added.
     left_origin: bool = False
 
@@ -100,6 +105,22 @@ class OutboundRequest:
             credential_headers=(*self.credential_headers, *headers.items()), credential_query=tuple(query.items())
         )
 
+    def with_signer(self, signer: "Callable[[OutboundRequest], OutboundRequest]") -> Self:
+        return self._with(signer=signer)
+
+    def signed(self, headers: Mapping[str, str], url: str = "") -> Self:
+        """What a signer returns: a copy with these headers, and with its URL in the spelling that was signed."""
+        return self._with(
+            signer=None, credential_headers=tuple(headers.items()), url=parse_url(url) if url else self.url
+        )
+
+    def with_certificates(self, certificates: Certificates) -> Self:
+        return self._with(certificates=certificates)
+
+    @property
+    def content_sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
     def host_outside(self, hosts: Iterable[str]) -> str | None:
         """A host that the request goes to although it is not one of these. Either spelling of a name may be listed."""
         hosts = list(hosts)
@@ -133,10 +154,15 @@ class OutboundRequest:
     @cached_property
     def as_httpx(self) -> httpx.Request:
         """The request as it is sent, credentials included."""
+        if self.signer:
+            return self.signer(self).as_httpx
         url = add_query(self.url, self.credential_query, replacing=dict(self.credential_query))
         headers = _merged(self.headers, dict(self.credential_headers)) if self.credential_headers else self.headers
         encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
-        return httpx.Request(self.method, url, headers=encoded, stream=httpx.ByteStream(self.content))
+        request = httpx.Request(self.method, url, headers=encoded, stream=httpx.ByteStream(self.content))
+        if self.certificates:
+            request.extensions["certificates"] = self.certificates
+        return request
 
     def _on_another_origin(self, url: httpx.URL) -> Self:
         return self._at(url, "GET", CIMultiDict(_DEFAULT_HEADERS), b"", self.timeout)._with(left_origin=True)

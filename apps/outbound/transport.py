@@ -9,10 +9,12 @@ from functools import partial
 
 import httpx
 from curl_cffi import AsyncCurl, CurlError, CurlMOpt, CurlOpt
+from django.conf import settings
 
 from apps.common.errors import ExecutionError
 from apps.outbound.dns import Resolver, is_ip_address
 from apps.outbound.libcurl import Handle, RequestKind, StaleConnection, may_use_kept_connection
+from apps.outbound.proxy import Proxy
 from apps.outbound.ssrf import may_connect, not_public
 
 IDLE_CONNECTIONS = 1000
@@ -31,12 +33,14 @@ class Transport(httpx.AsyncBaseTransport):
         self._idle_handles: defaultdict[RequestKind, deque[Handle]] = defaultdict(partial(deque, maxlen=_IDLE_HANDLES))
         self._busy_handles: set[Handle] = set()
         self._connection_limit = 0
+        self._proxy = Proxy(settings.OUTBOUND_PROXY) if settings.OUTBOUND_PROXY else None
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        kind = RequestKind.of(request)
+        kind, certificates = RequestKind.of(request), request.extensions.get("certificates")
         if may_use_kept_connection(request):
-            idle = self._idle_handles[kind]
-            handle = idle.pop() if idle else Handle(kind)
+            # A handle keeps its certificates, so one that has any serves no other request.
+            idle = deque() if certificates else self._idle_handles[kind]
+            handle = idle.pop() if idle else Handle(kind, certificates)
             try:
                 response = await self._send(request, handle)
             except StaleConnection:
@@ -44,7 +48,7 @@ class Transport(httpx.AsyncBaseTransport):
             else:
                 idle.append(handle)
                 return response
-        return await self._send(request, Handle(kind, on_new_connection=True))
+        return await self._send(request, Handle(kind, certificates, on_new_connection=True))
 
     async def aclose(self) -> None:
         for handle in list(self._busy_handles):
@@ -60,7 +64,11 @@ class Transport(httpx.AsyncBaseTransport):
 
     async def _send(self, request: httpx.Request, handle: Handle) -> httpx.Response:
         url = request.url
-        handle.set_request(request, *await self._check_destination(url))
+        origin, resolve_rule, ips = await self._check_destination(url)
+        handle.set_request(request, origin, resolve_rule)
+        if self._proxy:
+            self._resolver = self._resolver or Resolver()
+            handle.set_proxy(await self._proxy.options(request, ips, self._resolver))
         try:
             await self._transfer(handle, url)
             return handle.take_response(url)
@@ -79,8 +87,8 @@ class Transport(httpx.AsyncBaseTransport):
         finally:
             self._busy_handles.discard(handle)
 
-    async def _check_destination(self, url: httpx.URL) -> tuple[bytes, bytes | None]:
-        """The origin to connect to, and the CURLOPT_RESOLVE rule that pins its name to its permitted IP addresses.
+    async def _check_destination(self, url: httpx.URL) -> tuple[bytes, bytes | None, list[str]]:
+        """The origin, the CURLOPT_RESOLVE rule that pins its name to its permitted IP addresses, and those.
 
         A name can be made to point anywhere at any moment, so libcurl must not look it up a second time.
         """
@@ -91,15 +99,15 @@ class Transport(httpx.AsyncBaseTransport):
         if is_ip_address(host):
             if not may_connect(host, port):
                 raise not_public(host)
-            return origin, None
+            return origin, None, [host]
         self._resolver = self._resolver or Resolver()
         found = await self._resolver.resolve(host)
         if not found:
             raise ExecutionError(f"The name {url.host} could not be found in DNS.", retryable=True)
-        permitted = [_bracketed(ip) for ip in found if may_connect(ip, port)]
+        permitted = [ip for ip in found if may_connect(ip, port)]
         if not permitted:
             raise not_public(url.host)
-        return origin, f"+{host}:{port}:{','.join(permitted)}".encode()
+        return origin, f"+{host}:{port}:{','.join(map(_bracketed, permitted))}".encode(), permitted
 
     def _start(self, handle: Handle) -> asyncio.Future[None]:
         self._multi = self._multi or _new_multi()

@@ -33,7 +33,10 @@ class GetAccount(Tool):
             "timezone": account.timezone or DEFAULT_ZONE,
             "minimum_interval_seconds": quota.min_interval,
             "actions": {"used": quota.used, "allowance": quota.allowance, "period_end": quota.period_end},
-            "secrets": list(Secret.objects.of(account).values("name", "hosts")),
+            "secrets": [
+                {"name": secret.name, "hosts": secret.hosts, "any_host": secret.any_host}
+                for secret in Secret.objects.of(account).defer("value")
+            ],
             "connections": list(Connection.objects.of(account).values("name", "type", "hosts", "error")),
         }
 

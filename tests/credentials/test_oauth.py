@@ -1,18 +1,24 @@
 import asyncio
+import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Barrier
+from urllib.parse import parse_qsl
 
+import jwt
 import pytest
+import trustme
 from asgiref.sync import sync_to_async
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from django.db import connections
 from django.utils import timezone
 
-from apps.credentials import oauth
+from apps.credentials import oauth, tokens
 from apps.credentials.loading import LoadedCredentials
+from apps.credentials.masking import MASK
 from apps.credentials.models import Connection
 from apps.credentials.sending import run_with_client
-from apps.credentials.services import replace_connection
+from apps.credentials.services import edit_connection, replace_connection
 from tests.support.server import Answer
 
 
@@ -31,7 +37,7 @@ def tokens_used(server):
 
 
 def token_for(connection, http_client):
-    return oauth.access_token(connection, LoadedCredentials.holding([], [connection]), http_client)
+    return tokens.access_token(connection, LoadedCredentials.holding([], [connection]), http_client)
 
 
 def test_a_token_is_kept_and_renewed_before_it_expires(connect, flow, provider, server, clock):
@@ -141,8 +147,8 @@ def test_a_refresh_does_not_overwrite_credentials_entered_meanwhile(connect, pro
 
 def test_the_lease_of_a_dead_worker_runs_out(connect, flow, clock):
     connect()
-    Connection.unscoped.update(refreshing_until=timezone.now() + oauth.LEASE)
-    clock.shift(oauth.LEASE)
+    Connection.unscoped.update(refreshing_until=timezone.now() + tokens.LEASE)
+    clock.shift(tokens.LEASE)
     assert flow.poll()["status_code"] == 200
 
 
@@ -166,12 +172,60 @@ def test_token_answers_are_read_as_servers_write_them(connect, server, answer):
 
 
 def test_a_slow_refresh_keeps_its_lease(connect, provider, monkeypatch):
-    monkeypatch.setattr(oauth, "LEASE", oauth.LEASE / 24)
-    provider.delay = 2 * oauth.LEASE.total_seconds()
+    monkeypatch.setattr(tokens, "LEASE", tokens.LEASE / 24)
+    provider.delay = 2 * tokens.LEASE.total_seconds()
     connection = connect(refresh_token="refresh-token-0")
 
-    tokens = run_with_client(
+    issued = run_with_client(
         lambda http_client: asyncio.gather(token_for(connection, http_client), token_for(connection, http_client))
     )
-    assert tokens == ["access-token-1"] * 2
+    assert issued == ["access-token-1"] * 2
     assert len(provider.grants) == 1
+
+
+def test_a_refresh_is_saved_although_the_connection_was_edited_meanwhile(connect, provider, owner):
+    provider.delay = 0.2
+    connection = connect(refresh_token="refresh-token-0")
+
+    async def edit_meanwhile(http_client):
+        poll = asyncio.create_task(token_for(connection, http_client))
+        while not provider.grants:
+            await asyncio.sleep(0.005)
+        await sync_to_async(edit_connection)(owner, connection, {"rate": "1/s"})
+        return await poll
+
+    assert run_with_client(edit_meanwhile) == "access-token-1"
+    assert Connection.unscoped.get().tokens["refresh_token"] == "refresh-token-1"
+
+
+@pytest.mark.parametrize(("life", "renewals"), [({}, 2), ({"expires_in": 3600}, 1)])
+def test_a_403_renews_only_a_token_with_no_stated_life(connect, flow, server, life, renewals):
+    server.routes["/token"] = lambda request: {"access_token": f"token-{len(server.requests)}"} | life
+    connect()
+    flow.poll(Answer(status=403))
+    assert len(server.received("/token")) == renewals
+
+
+def test_the_token_is_asked_for_and_sent_as_the_service_wants(connect, flow, provider, server):
+    connect(token_params={"audience": "https://crm.example", "id": 7}, token_header="X-Access-Token", token_prefix="")
+    flow.poll([])
+    assert provider.grants == [{"grant_type": "client_credentials", "audience": "https://crm.example", "id": "7"}]
+    [request] = server.received("/source")
+    assert (request.headers["X-Access-Token"], request.headers["Authorization"]) == ("access-token-1", None)
+
+
+@pytest.mark.parametrize(("key_type", "algorithm"), [(trustme.KeyType.RSA, "RS256"), (trustme.KeyType.ECDSA, "ES256")])
+def test_a_service_account_signs_a_jwt_that_no_error_shows(connect, flow, server, key_type, algorithm):
+    pem = trustme.CA(key_type=key_type).private_key_pem.bytes()
+    server.routes["/token"] = lambda request: Answer({"error": request.body.decode()}, 400)
+    # As it is copied out of a key file.
+    connect(private_key=json.dumps(pem.decode()), client_secret="", scope="read", key_id="first")
+    error = flow.poll()["error"]
+
+    [request] = server.requests
+    form = dict(parse_qsl(request.body.decode()))
+    assertion, key = form.pop("assertion"), load_pem_private_key(pem, None).public_key()
+    claims = jwt.decode(assertion, key, [algorithm], audience=f"{server.url}/token", issuer="client", subject="client")
+    assert (claims["scope"], jwt.get_unverified_header(assertion)["kid"]) == ("read", "first")
+    assert (form, request.headers["Authorization"]) == ({"grant_type": oauth.JWT_GRANT}, None)
+    assert f"assertion={MASK}" in error

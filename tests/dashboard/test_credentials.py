@@ -1,6 +1,8 @@
 from urllib.parse import parse_qs, urlsplit
 
+import lxml.html
 import pytest
+import trustme
 
 from apps.credentials.models import Connection, Secret
 from apps.credentials.services import put_secret
@@ -13,6 +15,14 @@ FIELDS = {
     "query": {"key": "key", "value": HIDDEN},
     "basic": {"username": HIDDEN},
     "oauth2": {"client_id": "app", "client_secret": HIDDEN, "token_url": "https://example.com/token"},
+    "session": {
+        "login": f"url: https://example.com/login\r\nform: {{pin: {HIDDEN}}}",
+        "token": "a.b",
+        "expires_in": "5m",
+    },
+    "aws_sigv4": {"access_key_id": HIDDEN, "secret_access_key": HIDDEN, "region": "eu-west-1", "service": "s3"},
+    "hmac": {"secret": HIDDEN, "header": "X-Sign", "message": "{method}\r\n{body}\r\n", "headers": f"X-Key: {HIDDEN}"},
+    "tls": {"ca_certificate": trustme.CA().cert_pem.bytes().decode()},
 }
 
 
@@ -20,8 +30,9 @@ FIELDS = {
 def test_a_connection_is_saved_and_no_page_shows_its_credential(as_editor, type):
     as_editor.post(f"/connections/new?type={type}", {"name": "shop", "hosts": "a.example, B.example"} | FIELDS[type])
     connection = Connection.unscoped.get()
-    assert connection.settings.items() >= (FIELDS[type] | {"hosts": ["a.example", "b.example"]}).items()
-    for path in ("/connections", f"/connections/{connection.pk}/replace"):
+    assert connection.settings.keys() >= FIELDS[type].keys()
+    assert str(connection.settings).count(HIDDEN) == str(FIELDS[type]).count(HIDDEN)
+    for path in ("/connections", f"/connections/{connection.pk}/edit"):
         page = as_editor.get(path).text
         assert "a.example, b.example" in page
         assert HIDDEN not in page
@@ -74,3 +85,31 @@ def test_an_oauth_sign_in_comes_back_once_and_only_with_its_state(as_editor, ser
     assert "No sign-in is under way" in said(as_editor.get("/connections/callback", answer))
     assert len(server.received("/token")) == 1
     assert Connection.unscoped.get().tokens["access_token"] == HIDDEN
+
+
+def as_shown(page):
+    """What a browser would post for a form that nobody has changed."""
+    [form] = lxml.html.fromstring(page.text).xpath("//form[@class='modal-content']")
+    return {name: value.removeprefix("\n") for name, value in form.form_values()}
+
+
+@pytest.mark.parametrize("type", FIELDS)
+def test_saving_the_edit_form_changes_only_what_was_typed(as_editor, type):
+    path = f"/connections/new?type={type}"
+    as_editor.post(path, as_shown(as_editor.get(path)) | {"name": "shop", "hosts": "a.example"} | FIELDS[type])
+    Connection.unscoped.update(tokens={"access_token": "issued"})
+    before = Connection.unscoped.get()
+    path = f"/connections/{before.pk}/edit"
+    assert as_editor.post(path, as_shown(as_editor.get(path)) | {"rate": "5/s"}).status_code == 302
+    after = Connection.unscoped.get()
+    assert (dict(after.fields), after.tokens) == (dict(before.fields) | {"rate": "5/s"}, before.tokens)
+
+
+def test_the_edit_form_asks_for_the_credentials_to_add_a_host_and_can_remove_one(as_editor):
+    as_editor.post("/connections/new?type=oauth2", {"name": "shop", "hosts": "a.example"} | FIELDS["oauth2"])
+    path = f"/connections/{Connection.unscoped.get().pk}/edit"
+    typed = as_shown(as_editor.get(path)) | {"hosts": "a.example b.example", "token_prefix": ""}
+    assert as_editor.post(path, typed).context["form"].errors == {"client_secret": ["Enter this again to add a host."]}
+    as_editor.post(path, typed | {"remove": "client_secret"})
+    fields = Connection.unscoped.get().fields
+    assert (fields.hosts, fields.client_secret, fields.token_prefix) == (["a.example", "b.example"], "", "")

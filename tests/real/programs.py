@@ -7,13 +7,14 @@ import secrets
 import shutil
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import curl_cffi
 import httpx
 import pytest
 
 from tests.support.postgres import free_port
-from tests.support.processes import wait_for
+from tests.support.processes import is_listening, wait_for
 from tests.support.upgrade import send
 
 
@@ -211,3 +212,52 @@ class Prometheus(Program):
         """The series that an expression gives now."""
         response = send("GET", f"{self.url}/api/v1/query", params={"query": expression})
         return response.raise_for_status().json()["data"]["result"]
+
+
+class OidcProvider(Program):
+    """An OAuth2 server whose refresh tokens work once, and whose log-in page takes any name."""
+
+    name, health_path = "node", "/.well-known/openid-configuration"
+    variables = {"NODE_PATH": os.environ.get("NODE_PATH", "")}
+    client_id, client_secret = "pollwright", "the-client-secret"
+    redirect_uri = "http://testserver/connections/callback"
+
+    def configure(self):
+        return [str(Path(__file__).with_name("oidc_provider.cjs")), str(self.port), self.redirect_uri]
+
+    def about(self, token):
+        """What the server knows of a token."""
+        login = (self.client_id, self.client_secret)
+        return send("POST", f"{self.url}/token/introspection", data={"token": token}, auth=login).json()
+
+    def revoke(self, token):
+        login = (self.client_id, self.client_secret)
+        send("POST", f"{self.url}/token/revocation", data={"token": token}, auth=login).raise_for_status()
+
+    def sign_in(self, url, user):
+        """Logs in and consents as a browser would, and returns the URL that it is sent back to."""
+        forms = iter([{"prompt": "login", "login": user, "password": "any"}, {"prompt": "consent"}])
+        with httpx.Client(base_url=self.url, trust_env=False) as browser:
+            while not url.startswith(self.redirect_uri):
+                response = browser.post(url, data=next(forms)) if "/interaction/" in url else browser.get(url)
+                url = response.headers["Location"]
+        return url
+
+
+class Tinyproxy(Program):
+    """An HTTP proxy that wants a password, which `proxy_url` has in it."""
+
+    name = "tinyproxy"
+
+    def configure(self):
+        self.proxy_url = f"http://operator:proxy-password@localhost:{self.port}"
+        lines = [f"Port {self.port}", "Listen 127.0.0.1", "LogLevel Connect", "BasicAuth operator proxy-password"]
+        (self.folder / "proxy.conf").write_text("\n".join([*lines, f'LogFile "{self.folder / "requests.log"}"', ""]))
+        return ["-d", "-c", "proxy.conf"]
+
+    def is_ready(self):
+        return is_listening(self.port)
+
+    def requests(self):
+        """The method and target of each request that it has had."""
+        return re.findall(r"Request \(file descriptor \d+\): (.+) HTTP/", (self.folder / "requests.log").read_text())

@@ -18,7 +18,7 @@ CADDYFILE = """
 }}
 https://:{port} {{
     bind 127.0.0.1
-    tls certificate.pem certificate.pem
+    tls certificate.pem certificate.pem {tls_options}
     header X-Protocol {{http.request.proto}}
     header X-Client-Port {{http.request.remote.port}}
     {directives}
@@ -27,11 +27,11 @@ https://:{port} {{
 
 
 @contextmanager
-def caddy(folder, certificate, directives):
+def caddy(folder, certificate, directives, tls_options=""):
     """Serves a site with these Caddyfile directives from the folder, and gives its port."""
     port = free_port()
     certificate.private_key_and_cert_chain_pem.write_to_path(folder / "certificate.pem")
-    (folder / "Caddyfile").write_text(CADDYFILE.format(port=port, directives=directives))
+    (folder / "Caddyfile").write_text(CADDYFILE.format(port=port, directives=directives, tls_options=tls_options))
     environment = {"HOME": str(folder), "PATH": os.environ["PATH"]}
     with (
         (folder / "log").open("w") as log,

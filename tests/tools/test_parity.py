@@ -69,6 +69,7 @@ WHY_NO_TOOL = {
     "PUT /secrets/{name}": TAKES_A_CREDENTIAL,
     "POST /connections": TAKES_A_CREDENTIAL,
     "PUT /connections/{id}": TAKES_A_CREDENTIAL,
+    "PATCH /connections/{id}": TAKES_A_CREDENTIAL,
     "POST /assistant": "A model has the tools that the assistant would use.",
 }
 WHY_NO_OPERATION = {

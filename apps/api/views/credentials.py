@@ -1,5 +1,6 @@
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
@@ -16,18 +17,20 @@ ANY_CONNECTION = PolymorphicProxySerializer("AnyConnection", [*CONNECTION_TYPES.
 
 class SecretSerializer(serializers.ModelSerializer):
     hosts = serializers.ListField(child=serializers.CharField())
+    any_host = serializers.BooleanField(read_only=True, help_text="It has no `hosts`, so editors can send it anywhere.")
 
     class Meta:
         model = Secret
-        fields = ("name", "hosts", "updated_at")
+        fields = ("name", "hosts", "any_host", "updated_at")
 
 
 class ConnectionSerializer(serializers.ModelSerializer):
     hosts = serializers.ListField(child=serializers.CharField())
+    rate = serializers.CharField(source="fields.rate", allow_null=True)
 
     class Meta:
         model = Connection
-        fields = ("id", "name", "type", "hosts", "error", "updated_at")
+        fields = ("id", "name", "type", "hosts", "rate", "error", "updated_at")
 
 
 class SecretViewSet(mixins.ListModelMixin, TenantViewSet):
@@ -71,6 +74,12 @@ class ConnectionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, Tenant
     @extend_schema(request=ANY_CONNECTION)
     def update(self, request: Request, id: str) -> Response:
         connection = services.replace_connection(self.actor, self.get_object(), request.data)
+        return Response(ConnectionSerializer(connection).data)
+
+    @extend_schema(request=OpenApiTypes.OBJECT)
+    def partial_update(self, request: Request, id: str) -> Response:
+        """Changes the fields that are given. Adding a host or changing `token_url` takes the credentials again."""
+        connection = services.edit_connection(self.actor, self.get_object(), request.data)
         return Response(ConnectionSerializer(connection).data)
 
     def destroy(self, request: Request, id: str) -> Response:

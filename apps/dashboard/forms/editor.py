@@ -65,7 +65,7 @@ class TemplateForm(forms.Form):
             self._add_connection_fields(connection)
 
     def _add_connection_fields(self, connection: NeededConnection) -> None:
-        given = {"name", "hosts", "refresh_token", *connection.settings}
+        given = {"name", "hosts", "refresh_token", *connection.settings, *CONNECTION_FORMS[connection.type].advanced}
         hint = f"{connection.help} You can also add the connection {connection.name} later, under Connections."
         for name, field in deepcopy(CONNECTION_FORMS[connection.type].base_fields).items():
             if name not in given:

@@ -10,7 +10,7 @@ urlpatterns = [
     path("connections", connections.connections, name="connections"),
     path("connections/new", connections.new, name="connection-new"),
     path("connections/callback", connections.callback, name="connection-callback"),
-    path("connections/<id:id>/replace", connections.replace, name="connection-replace"),
+    path("connections/<id:id>/edit", connections.edit, name="connection-edit"),
     path("connections/<id:id>/delete", connections.delete, name="connection-delete"),
     path("connections/<id:id>/sign-in", connections.sign_in, name="connection-sign-in"),
 ]

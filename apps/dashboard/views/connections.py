@@ -15,7 +15,7 @@ from apps.credentials import authorization, services
 from apps.credentials.models import Connection
 from apps.credentials.sending import run_with_client
 from apps.dashboard.forms import errors_on
-from apps.dashboard.forms.credentials import CONNECTION_FORMS
+from apps.dashboard.forms.credentials import CONNECTION_FORMS, ConnectionForm
 from apps.dashboard.pages import FORM, POST, SiteRequest, page
 
 PENDING = "connection_sign_in"
@@ -38,12 +38,23 @@ def connections(request: SiteRequest) -> HttpResponse:
 @page(Role.EDITOR, FORM)
 def new(request: SiteRequest) -> HttpResponse:
     wanted = request.GET.get("type", "")
-    return _save(request, wanted if wanted in CONNECTION_FORMS else "bearer")
+    type = wanted if wanted in CONNECTION_FORMS else "bearer"
+    # Choosing another type loads the form again, with these as they were typed.
+    initial = {name: request.GET.get(name) for name in ("name", "hosts")}
+    form = CONNECTION_FORMS[type](request.POST or None, initial=initial)
+    if form.is_valid():
+        with errors_on(form):
+            return _saved(request, services.create_connection(request.actor, form.document() | {"type": type}))
+    return _form_page(request, form, type)
 
 
 @page(Role.EDITOR, FORM, of=Connection)
-def replace(request: SiteRequest, connection: Connection) -> HttpResponse:
-    return _save(request, connection.type, connection)
+def edit(request: SiteRequest, connection: Connection) -> HttpResponse:
+    form = CONNECTION_FORMS[connection.type](request.POST or None, stored=connection.fields)
+    if form.is_valid():
+        with errors_on(form):
+            return _saved(request, services.edit_connection(request.actor, connection, form.changes()))
+    return _form_page(request, form, connection.type, connection)
 
 
 @page(Role.EDITOR, FORM, of=Connection)
@@ -85,32 +96,20 @@ def _finish_sign_in(request: SiteRequest, connection: Connection, pending: autho
     return redirect("dashboard:connections")
 
 
-def _save(request: SiteRequest, type: str, replaced: Connection | None = None) -> HttpResponse:
-    form_class = CONNECTION_FORMS[type]
-    if replaced:
-        initial = form_class.readable(replaced.settings)
-    else:
-        # Choosing another type loads the form again, with these as they were typed.
-        initial = {name: request.GET.get(name) for name in ("name", "hosts")}
-    form = form_class(request.POST or None, initial=initial)
-    form.fields["name"].disabled = replaced is not None
-    if form.is_valid():
-        document = form.document() | {"type": type}
-        with errors_on(form):
-            if replaced:
-                services.replace_connection(request.actor, replaced, document)
-            else:
-                services.create_connection(request.actor, document)
-            messages.success(request, f"{document['name']} has been saved.")
-            return redirect("dashboard:connections")
+def _form_page(request: SiteRequest, form: ConnectionForm, type: str, edited: Connection | None = None) -> HttpResponse:
     context = {
         "form": form,
         "type": type,
         "types": {name: each.title for name, each in CONNECTION_FORMS.items()},
-        "replaced": replaced,
+        "edited": edited,
         "redirect_uri": redirect_uri(request),
     }
     return render(request, "dashboard/credentials/connection_form.html", context)
+
+
+def _saved(request: SiteRequest, connection: Connection) -> HttpResponse:
+    messages.success(request, f"{connection.name} has been saved.")
+    return redirect("dashboard:connections")
 
 
 def redirect_uri(request: HttpRequest) -> str:

@@ -58,6 +58,7 @@ ROUTES = [
     Call("api:connection-list", EDITOR, "POST", data=CONNECTION),
     Call("api:connection-detail", VIEWER, "GET", connection),
     Call("api:connection-detail", EDITOR, "PUT", connection, CONNECTION),
+    Call("api:connection-detail", EDITOR, "PATCH", connection, {"rate": "1/s"}),
     Call("api:connection-detail", EDITOR, "DELETE", connection),
     Call("api:app-list", VIEWER),
     Call("api:app-detail", VIEWER, "GET", app),

@@ -16,7 +16,7 @@ ROUTES = [
     Route("dashboard:secret-delete", EDITOR, "POST", secret),
     Route("dashboard:connections", VIEWER),
     Route("dashboard:connection-new", EDITOR, "POST", data=BEARER),
-    Route("dashboard:connection-replace", EDITOR, "POST", connection, BEARER),
+    Route("dashboard:connection-edit", EDITOR, "POST", connection, BEARER),
     Route("dashboard:connection-delete", EDITOR, "GET", connection),
     Route("dashboard:connection-delete", EDITOR, "POST", connection),
     Route("dashboard:connection-sign-in", EDITOR, "POST", connection),
