@@ -65,6 +65,8 @@ def listing_for(trigger):
     names = trigger["items"].split(".") if "items" in trigger else []
     if trigger.get("format") == "xml":
         return f'<{names[0]}><{names[1]} number="1"/></{names[0]}>'
+    if trigger.get("format") == "html":
+        return '<li class="job"><h2><a href="/1">Cook</a></h2><span class="city">Oslo</span></li>'
     body = [RECORD]
     for name in reversed(names):
         body = {name: body}

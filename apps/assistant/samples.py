@@ -42,7 +42,7 @@ def _last_listed(automation: Automation, trigger: PollTrigger) -> Samples:
     # A poll from before the latest baseline may have read another source.
     since = newest_first.filter(baseline=True).values_list("id", flat=True).first() or ""
     polls = newest_first.filter(id__gte=since, records__gt=0, body_slot__isnull=False)[:1]
-    if trigger.mode != "records" or not (reports := history.reports(list(polls))):
+    if trigger.mode != "records" or trigger.format == "html" or not (reports := history.reports(list(polls))):
         return Samples([])
     body, is_cut = reports[0]["body"], reports[0]["truncated"]
     try:

@@ -78,6 +78,9 @@ def inspect_source(
         proposal = wait_briefly(actor, lambda: propose(request, source.first_page(), source.page), TOO_SLOW)
     except ExecutionError as failure:
         raise Invalid.at("curl" if is_curl(text) else "url", credentials.masker.text(str(failure))[:1000]) from None
+    if proposal.trigger["format"] == "feed":
+        # Its URL may come from a page that echoes a secret.
+        proposal.trigger["url"] = credentials.masker.text(proposal.trigger["url"])
     records = credentials.masker.data(proposal.records[:SAMPLE_RECORDS])
     warnings = credentials.masker.data(pasted.warnings + proposal.warnings)
     return Inspection(proposal.trigger, records, len(proposal.records), fields_of(records), warnings, found.store())

@@ -15,6 +15,7 @@ from apps.accounts.rates import spend
 from apps.automation_services.web_threads import TOO_SLOW, WAIT_SECONDS, wait_briefly
 from apps.automations.compiled import CompiledVersion, compiled_version
 from apps.automations.models import Automation
+from apps.automations.triggers import THRESHOLD_EVENTS
 from apps.automations.typos import absent_fields
 from apps.billing.metering import quota_of
 from apps.billing.services import count_test
@@ -23,6 +24,7 @@ from apps.common import jsontext
 from apps.common.db.batcher import DbBatcher
 from apps.common.documents import plain
 from apps.common.errors import Conflict, Invalid, ServiceError
+from apps.common.schema import as_list
 from apps.credentials.loading import LoadedCredentials, load_credentials
 from apps.credentials.sending import run_with_client
 from apps.engine.leases import LeaseOwner, free_abandoned_work, heartbeat
@@ -139,7 +141,9 @@ def sample_records(
     spend(f"samples:{actor.account.pk}", FETCHES_A_MINUTE, 60, "That is a lot of samples. Try again in a minute.")
     trigger = definition.get("trigger")
     if isinstance(trigger, dict):
-        trigger = {key: value for key, value in trigger.items() if key != "filter"}
+        has_threshold = any(each in as_list(trigger.get("fires_on")) for each in THRESHOLD_EVENTS)
+        left_out = ("filter", "fires_on") if has_threshold else ("filter",)
+        trigger = {key: value for key, value in trigger.items() if key not in left_out}
     reading = {"name": "Sample", "trigger": trigger, "context": definition.get("context", {})}
     compiled = CompiledVersion("", "", actor.account.pk, jsontext.dumps(plain(reading)), catalogue)
     if not compiled.poll_trigger:

@@ -2,20 +2,31 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from apps.common.durations import Duration
 from apps.common.schema import StrictModel, misplaced, one_or_many
 from apps.expressions.filters import FilterField
 from apps.expressions.names import RESERVED_NAMES
 from apps.expressions.paths import Path, PathText
+from apps.outbound.parsers.selectors import element_test
 from apps.outbound.schema import RequestFields, UrlText
 
 MAX_URLS = 50
 MAX_PAGES = 1000
 RECORD_EVENTS = frozenset({"created", "updated", "removed"})
+THRESHOLD_EVENTS = frozenset({"starts_matching", "stops_matching"})
 
-EventType = Literal["created", "updated", "removed", "response", "response_changed", "status_changed"]
+EventType = Literal[
+    "created",
+    "updated",
+    "removed",
+    "starts_matching",
+    "stops_matching",
+    "response",
+    "response_changed",
+    "status_changed",
+]
 Paths = Annotated[tuple[PathText, ...], one_or_many(PathText), Field(max_length=100)]
 
 
@@ -52,22 +63,44 @@ class Pagination(StrictModel):
         return self
 
 
-class PollTrigger(RequestFields):
-    type: Literal["poll"] = "poll"
-    url: Annotated[tuple[UrlText, ...], one_or_many(UrlText), Field(min_length=1, max_length=MAX_URLS)]
-    items: PathText | None = None
+class ListRequest(RequestFields):
+    """A request whose answer lists records."""
+
+    items: str | None = None
     shape: Literal["list", "map", "rows"] = "list"
     key: Paths = ()
+    pagination: Pagination | None = None
+    filter: FilterField | None = None
+
+    @property
+    def items_selector(self) -> str | None:
+        return self.items if self.format == "html" else None
+
+    @property
+    def reads_table(self) -> bool:
+        return self.format == "csv" or self.shape == "rows"
+
+    @field_validator("items")
+    @classmethod
+    def _items_fit_the_format(cls, items: str | None, info: ValidationInfo) -> str | None:
+        if items is not None and info.data.get("format") == "html":
+            element_test(items)
+        elif items is not None:
+            Path.parse(items)
+        return items
+
+
+class PollTrigger(ListRequest):
+    type: Literal["poll"] = "poll"
+    url: Annotated[tuple[UrlText, ...], one_or_many(UrlText), Field(min_length=1, max_length=MAX_URLS)]
     created_at: PathText | None = None
     fires_on: Annotated[tuple[EventType, ...], one_or_many(EventType), Field(min_length=1)] = ("created",)
     watch: Paths = ()
     ignore: Paths = ()
     first_poll: Literal["baseline", "run"] = "baseline"
-    filter: FilterField | None = None
     sort: str | None = None
     limit: int | None = Field(None, ge=1, le=1_000_000)
     hold_above: int | None = Field(None, ge=0)
-    pagination: Pagination | None = None
     checkpoint: PathText | None = None
     overlap: Duration = 300
     retries: int = Field(0, ge=0, le=5)
@@ -76,18 +109,24 @@ class PollTrigger(RequestFields):
     output: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")
 
     @property
-    def reads_table(self) -> bool:
-        return self.format == "csv" or self.shape == "rows"
+    def has_threshold(self) -> bool:
+        return self.fires_on[0] in THRESHOLD_EVENTS
 
     @property
     def mode(self) -> str:
         """`records`, or the one event that concerns the response as a whole."""
-        return "records" if self.fires_on[0] in RECORD_EVENTS else self.fires_on[0]
+        return "records" if self.fires_on[0] in RECORD_EVENTS or self.has_threshold else self.fires_on[0]
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:
-        if len(set(self.fires_on)) > 1 and not RECORD_EVENTS.issuperset(self.fires_on):
-            raise misplaced((("fires_on",), "Choose any of created, updated and removed, or one other event alone."))
+        events = set(self.fires_on)
+        if len(events) > 1 and not (events <= RECORD_EVENTS or events <= THRESHOLD_EVENTS):
+            choices = "any of created, updated and removed; starts_matching, stops_matching or both; or one other event"
+            raise misplaced((("fires_on",), f"Choose {choices} alone."))
+        if self.has_threshold and not self.filter:
+            raise misplaced((("filter",), f"`{self.fires_on[0]}` needs a filter for records to match."))
+        if self.format == "html" and self.shape != "list":
+            raise misplaced((("shape",), "A web page's `items` are a list. Name a table's cells in `fields`."))
         if self.pagination and self.mode != "records":
             raise misplaced((("pagination",), f"A trigger that fires on {self.mode} reads one page."))
         if self.output in RESERVED_NAMES:

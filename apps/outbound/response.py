@@ -90,5 +90,6 @@ async def read_body(response: OutboundResponse, fields: RequestFields, guesses: 
     body = Body(
         response.body, response.content_type, response.url, fields.columns, fields.delimiter, dict(guesses or {})
     )
+    body.items, body.fields = fields.items_selector, fields.fields
     value = await offload(len(response.body), parse_body, body, fields.format)
     return Parsed(value, body.guesses, body.warnings)

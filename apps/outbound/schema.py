@@ -7,9 +7,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from apps.common.durations import Duration
 from apps.common.errors import ExecutionError
-from apps.common.schema import StrictModel, as_list, misplaced
+from apps.common.schema import StrictModel, as_list, checked_by, misplaced
 from apps.expressions.templates import Template, TemplateData, TemplateText, as_text
 from apps.outbound.parsers import Format
+from apps.outbound.parsers.selectors import FieldSelector
 from apps.outbound.rate_limits import Rate
 from apps.outbound.request import DEFAULT_TIMEOUT
 from apps.outbound.urls import parse_url
@@ -83,6 +84,7 @@ _Scalar = str | int | float | bool | None
 
 UrlText = Annotated[str, AfterValidator(_checked_url)]
 ColumnName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+FieldText = Annotated[str, checked_by(FieldSelector.parse)]
 Method = Annotated[str, AfterValidator(_checked_method)]
 Value = Annotated[TemplateText, BeforeValidator(_scalar_as_text, json_schema_input_type=_Scalar)]
 Values = Annotated[tuple[Value, ...], BeforeValidator(_listed, json_schema_input_type=_Scalar | list[_Scalar])]
@@ -107,17 +109,25 @@ class RequestFields(StrictModel):
     format: Annotated[Format, BeforeValidator(_lower)] = "json"
     columns: Annotated[tuple[ColumnName, ...], AfterValidator(_checked_columns)] = ()
     delimiter: Annotated[str, AfterValidator(_checked_delimiter)] | None = None
+    fields: dict[str, FieldText] = Field({}, max_length=100)
+
+    @property
+    def items_selector(self) -> str | None:
+        """The elements of a web page that are its records. Only a trigger reads a page as a list."""
+        return None
 
     @property
     def reads_table(self) -> bool:
         return self.format == "csv"
 
     @model_validator(mode="after")
-    def _table_options_are_for_tables(self) -> Self:
+    def _options_fit_the_format(self) -> Self:
         if self.columns and not self.reads_table:
             raise misplaced((("columns",), "`columns` is for `format: csv`, or a trigger's `shape: rows`."))
         if self.delimiter and self.format != "csv":
             raise misplaced((("delimiter",), "`delimiter` is for `format: csv`."))
+        if self.fields and self.format != "html":
+            raise misplaced((("fields",), "`fields` is for `format: html`."))
         return self
 
     @model_validator(mode="after")

@@ -11,8 +11,8 @@ from apps.common.offload import RECORD_SIZE, offload
 from apps.expressions.scope import Scope
 from apps.polling import upgrade
 from apps.polling.context import PollContext
-from apps.polling.extract import Record
-from apps.polling.identity import HASH_PREFIX, fingerprint
+from apps.polling.extract import Extracted, Record
+from apps.polling.identity import HASH_PREFIX, SINGLE_KEY, fingerprint
 from apps.polling.models import Seen
 from apps.polling.rows import cells_of, match_rows
 from apps.polling.state import DedupState, SeenRecord
@@ -34,11 +34,12 @@ class PageDiff:
     """What one page holds that the source's memory did not. `ListingDiff.compare` fills it in, from the top."""
 
     records: dict[str, Record]
-    collisions: dict[str, list[Record]]
-    warnings: list[str]
-    fingerprints: dict[str, int]
+    # Further records with the same hash.
+    collisions: dict[str, list[Record]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    fingerprints: dict[str, int] = field(default_factory=dict)
     # The keys that the listing does not hold as they are now, and what is known of them.
-    changed: list[str]
+    changed: list[str] = field(default_factory=list)
     known: dict[str, SeenRecord] = field(default_factory=dict)
     # Those among them that were there before the baseline, and the events of the others.
     existing: set[str] = field(default_factory=set)
@@ -47,13 +48,6 @@ class PageDiff:
     rejected: dict[str, str] = field(default_factory=dict)
     # Whether the source had listed every record of the page, unchanged, before this pass began.
     all_known: bool = False
-
-
-class _Identified(NamedTuple):
-    records: dict[str, Record]
-    # Further records with the same hash.
-    collisions: dict[str, list[Record]]
-    warnings: list[str]
 
 
 async def apply_filter(context: PollContext, events: list[Event], page: Sequence[Record] = ()) -> Filtered:
@@ -97,16 +91,23 @@ class ListingDiff:
         """Expects the records that this poll has met to be listed once more."""
         self.listed.clear()
 
-    async def compare(self, records: list[Record], size: int, *, is_baseline: bool) -> PageDiff:
+    async def compare(self, extracted: Extracted, size: int, *, is_baseline: bool) -> PageDiff:
         """Notes the page as listed, unless this fails. The caller then has to `remember` all that has changed."""
         if self.state.needs_upgrade:
-            await upgrade.match_remembered(records, self.dedup, self.context)
-        page = await offload(size, self._find_changed, records)
-        remembered = await self._recall(page.changed)
-        await offload(size, self._find_events, page, remembered, is_baseline)
-        page.rejected = (await apply_filter(self.context, list(page.candidates.values()), records)).rejected
+            await upgrade.match_remembered(extracted.records, self.dedup, self.context)
+        page = await offload(size, self._identify, extracted)
+        remembered = await self._compare(page, size, is_baseline)
         await offload(size, self._note_listed, page, remembered)
         return page
+
+    async def _compare(self, page: PageDiff, size: int, is_baseline: bool) -> dict[str, SeenRecord]:
+        """Finds the page's events, and returns what was remembered of its changed records."""
+        await offload(size, self._find_changed, page)
+        remembered = await self._recall(page.changed)
+        await offload(size, self._find_events, page, remembered, is_baseline)
+        events = list(page.candidates.values())
+        page.rejected = (await apply_filter(self.context, events, list(page.records.values()))).rejected
+        return remembered
 
     def remember(self, page: PageDiff, keys: list[str]) -> Filtered:
         """Remembers some of the page's changed records, and returns their events."""
@@ -123,10 +124,9 @@ class ListingDiff:
                 self._remember(key, record, page.fingerprints[key], before, key in page.existing)
         return events
 
-    def _find_changed(self, records: list[Record]) -> PageDiff:
-        identified = self._identify(records)
-        fingerprints = self._fingerprints(identified.records)
-        return PageDiff(*identified, fingerprints, self._changed_keys(fingerprints))
+    def _find_changed(self, page: PageDiff) -> None:
+        page.fingerprints = self._fingerprints(page)
+        page.changed = self._changed_keys(page.fingerprints)
 
     def _find_events(self, page: PageDiff, remembered: dict[str, SeenRecord], is_baseline: bool) -> None:
         page.known = remembered | self._fired_elsewhere(page.records, remembered)
@@ -140,9 +140,12 @@ class ListingDiff:
             if event:
                 page.candidates[key] = event
 
-    def _identify(self, records: list[Record]) -> _Identified:
+    def _identify(self, extracted: Extracted) -> PageDiff:
+        records = extracted.records
         keys = self._row_keys(records) if self.identity.follows_rows else self.keys_of(records)
-        identified = _Identified(dict(zip(keys, records, strict=True)), {}, [])
+        if extracted.is_single and self.identity.follows_single:
+            keys = [SINGLE_KEY if key.startswith(HASH_PREFIX) else key for key in keys]
+        identified = PageDiff(dict(zip(keys, records, strict=True)))
         if len(identified.records) < len(records):
             identified = _first_of_each_key(keys, records)
         if HASH_PREFIX in "".join(keys) and (count := sum(key.startswith(HASH_PREFIX) for key in identified.records)):
@@ -163,13 +166,14 @@ class ListingDiff:
             keys.append(key or f"row:{self.listing.last_row_number}")
         return keys
 
-    def _fingerprints(self, page: dict[str, Record]) -> dict[str, int]:
+    def _fingerprints(self, page: PageDiff) -> dict[str, int]:
         """For each key, its record's fingerprint if the record is to be stored, and otherwise 0."""
+        records = page.records
         if self.compiled_trigger.keeps_versions:
-            return {key: fingerprint(record) for key, record in page.items()}
-        if HASH_PREFIX not in "".join(page):
-            return dict.fromkeys(page, 0)
-        return {key: fingerprint(record) if key.startswith(HASH_PREFIX) else 0 for key, record in page.items()}
+            return {key: fingerprint(record) for key, record in records.items()}
+        if HASH_PREFIX not in "".join(records):
+            return dict.fromkeys(records, 0)
+        return {key: fingerprint(record) if key.startswith(HASH_PREFIX) else 0 for key, record in records.items()}
 
     def _changed_keys(self, fingerprints: dict[str, int]) -> list[str]:
         """The keys that the listing does not already hold just as they are, in the page's order."""
@@ -255,9 +259,7 @@ class ListingDiff:
         if self.compiled_trigger.reads_until_known:
             listing.discovered.update(key for key in page.changed if key not in remembered and key not in listing.keys)
             # Sources that list by last change move edited records to the top, and a burst of edits can fill a page.
-            listing.discovered.update(
-                key for key, event in page.candidates.items() if event.type == "updated" or key not in page.rejected
-            )
+            listing.discovered.update(self._eventful_keys(page))
         page.all_known = bool(records) and listing.discovered.isdisjoint(records)
         if self.identity.follows_rows:
             for key, record in records.items():
@@ -265,11 +267,15 @@ class ListingDiff:
                 listing.rows.pop(key, None)
                 listing.rows[key] = cells_of(record)
 
+    def _eventful_keys(self, page: PageDiff) -> list[str]:
+        """The keys of the page's records that were edited, or that fire."""
+        return [key for key, event in page.candidates.items() if event.type == "updated" or key not in page.rejected]
+
     async def remember_unknown(self, records: list[Record], listing_size: int) -> None:
         """Adds records from below the listing to the baseline."""
         size = RECORD_SIZE * len(records)
         page = dict(zip(await offload(size, self.keys_of, records), records, strict=True))
-        fingerprints = await offload(size, self._fingerprints, page)
+        fingerprints = await offload(size, self._fingerprints, PageDiff(page))
         unknown = page.keys() - self.listing.keys.keys() - (await self._recall(page)).keys()
         for key in unknown:
             version = page[key] if fingerprints[key] else None
@@ -355,8 +361,8 @@ class ListingDiff:
         self.listing.rename(new_keys)
 
 
-def _first_of_each_key(keys: list[str], records: list[Any]) -> _Identified:
-    identified = _Identified({}, {}, [])
+def _first_of_each_key(keys: list[str], records: list[Any]) -> PageDiff:
+    identified = PageDiff({})
     for key, record in zip(keys, records, strict=True):
         if identified.records.setdefault(key, record) == record:
             continue

@@ -95,6 +95,8 @@ def explain(automation: Automation, text: str) -> Explanation:
 
 def _judge(question: _Question) -> Explanation:
     seen, runs = question.trace.seen, question.trace.runs
+    if seen and question.compiled_trigger.trigger.has_threshold:
+        return _judge_threshold(question, seen)
     run = runs[0] if runs and not _is_outdated(runs[0], question) else None
 
     if seen and seen.how == Seen.How.REJECTED and not run:
@@ -109,6 +111,23 @@ def _judge(question: _Question) -> Explanation:
     if seen.how == Seen.How.BASELINE:
         return Explanation(Verdict.BASELINE, _why_baseline(question))
     return Explanation(Verdict.SEEN, _why_seen(question))
+
+
+def _judge_threshold(question: _Question, seen: Seen) -> Explanation:
+    if seen.how == Seen.How.MATCHING:
+        state = "It matched the filter when a poll last read it."
+    elif seen.reason:
+        state = f"When a poll last read it, it did not meet: {seen.reason}."
+    else:
+        state = "No poll has tried the filter on it yet."
+    runs = question.trace.runs
+    if runs and runs[0].created_at >= seen.seen_at:
+        answer = _explain_run(question, runs[0])
+        answer.message = f"{state} That started a run. {answer.message}"
+        return answer
+    events = " or ".join(each.replace("_", " ") for each in question.compiled_trigger.trigger.fires_on)
+    verdict = Verdict.REJECTED if seen.reason else Verdict.SEEN
+    return Explanation(verdict, f"{state} No run was found for that. It fires when it {events} after the baseline.")
 
 
 def _is_outdated(run: Run, question: _Question) -> bool:

@@ -13,6 +13,7 @@ from apps.outbound.parsers import table_to_records
 Record = dict[str, Any]
 MAX_SEARCH_DEPTH = 6
 MAX_RECORDS_A_PAGE = 100_000
+_SELECTOR_HINT = "Compare the selector with the page's source: what its scripts add is not seen."
 
 
 @dataclass(slots=True)
@@ -23,15 +24,19 @@ class Extracted:
     # False where the lack of a record says nothing about it.
     is_whole: bool = True
     warning: str = ""
+    # The source gave one object, rather than a list that has one record so far.
+    is_single: bool = False
 
 
 def find_records(body: Any, trigger: PollTrigger) -> Extracted:
     """The records at `items`. Raises ExecutionError if the body reports an error instead."""
     if body is None or body == "":
         return Extracted([], is_whole=not trigger.items)
+    if trigger.format == "html":
+        return _records_of_page(body, trigger)
     if not trigger.items:
         _refuse_error(body)
-        return Extracted(_as_records(body, trigger))
+        return Extracted(_as_records(body, trigger), is_single=_is_single(body, trigger))
 
     path = Path.parse(trigger.items)
     value = path.get(body)
@@ -43,7 +48,25 @@ def find_records(body: Any, trigger: PollTrigger) -> Extracted:
         _refuse_error(value)
     if error := _error_in(body):
         return Extracted(_as_records(value, trigger), False, f"The response also reports an error: {error}")
-    return Extracted(_as_records(value, trigger))
+    return Extracted(_as_records(value, trigger), is_single=trigger.format != "xml" and _is_single(value, trigger))
+
+
+def _is_single(value: Any, trigger: PollTrigger) -> bool:
+    return trigger.shape == "list" and not isinstance(value, list)
+
+
+def _records_of_page(page: dict[str, Any], trigger: PollTrigger) -> Extracted:
+    """A sign-in page, an error page or a new design has none of the elements, and says nothing about the records."""
+    records = _as_records(page["items"], trigger) if trigger.items else [page]
+    if not records:
+        return Extracted([], False, f"`items` found no element for `{trigger.items}`. {_SELECTOR_HINT}")
+    unfound = [name for name in trigger.fields if all(record[name] is None for record in records)]
+    if not unfound:
+        return Extracted(records, is_single=not trigger.items)
+    warning = f"`fields` found nothing for {', '.join(f'`{name}`' for name in unfound)}. {_SELECTOR_HINT}"
+    if len(unfound) == len(trigger.fields):
+        return Extracted([], False, warning)
+    return Extracted(records, warning=warning, is_single=not trigger.items)
 
 
 def _nothing_at(path: Path, body: Any, trigger: PollTrigger) -> Extracted:

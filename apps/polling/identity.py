@@ -14,9 +14,12 @@ from apps.credentials.masking import Masker
 from apps.expressions.changes import changes
 from apps.expressions.coercion import as_time
 from apps.expressions.paths import MISSING, Path, only, without
+from apps.polling.text_changes import with_line_diffs
 
 HASH_PREFIX = "hash:"
 MAX_KEY_LENGTH = 200
+# The key of a source's only record, where that has none of its own.
+SINGLE_KEY = "response"
 # The usual names of a creation time.
 CREATED_FIELDS = (
     *("created_at", "createdAt", "created", "created_on", "createdOn", "created_time", "createdTime"),
@@ -50,6 +53,9 @@ class Identity:
         self._is_table = trigger.reads_table
         # Such rows get their keys from `rows.match_rows`. Here they are known by their content alone.
         self.follows_rows = trigger.shape == "rows" and not trigger.key
+        self._is_page = trigger.format == "html"
+        # Such a record would otherwise be another one each time that it changes.
+        self.follows_single = trigger.has_threshold or (self._is_page and "updated" in trigger.fires_on)
         default_names = {"list": ["id", "key"], "map": ["_key"], "rows": []}[trigger.shape]
         self._default_paths = [Path.parse(name) for name in default_names]
         if self.follows_rows:
@@ -97,7 +103,8 @@ class Identity:
         return HASH_PREFIX + xxh3_128_hexdigest(jsontext.dumps(self._watched(record), sort_keys=True))
 
     def changes(self, old: Any, new: Any) -> dict[str, Any]:
-        return changes(self._watched(old), self._watched(new))
+        found = changes(self._watched(old), self._watched(new))
+        return with_line_diffs(found) if self._is_page else found
 
     def _watched(self, record: Any) -> Any:
         watched = only(record, self.watch) if self.watch else record

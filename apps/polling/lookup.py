@@ -80,7 +80,7 @@ def _keys_of_text(text: str, value: Any, identity: Identity) -> set[str]:
 
 def _trace_keys(automation: Automation, compiled: CompiledVersion, keys: set[str], pasted: Record | None) -> Trace:
     remembered = list(Seen.unscoped.filter(source__in=source_ids(compiled), key__in=keys))
-    arrivals = [seen.seen_at for seen in remembered if seen.how == Seen.How.LISTED]
+    arrivals = [seen.seen_at for seen in remembered if seen.how not in (Seen.How.BASELINE, Seen.How.REJECTED)]
     latest = max(remembered, key=lambda seen: seen.seen_at, default=None)
     return Trace(keys, pasted, latest, _runs_with_keys(automation, keys, arrivals))
 

@@ -61,6 +61,9 @@ class Seen(ScopedModel):
         BASELINE = "baseline"
         LISTED = "listed"
         REJECTED = "rejected"
+        # The filter's last verdict, for `starts_matching` and `stops_matching`.
+        MATCHING = "matching"
+        UNMATCHED = "unmatched"
 
     pk = models.CompositePrimaryKey("source", "key")
     source = models.ForeignKey(Source, models.CASCADE, related_name="seen", db_index=False, db_constraint=False)

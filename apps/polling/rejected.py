@@ -40,15 +40,17 @@ def filter_rejections(compiled: CompiledVersion, events: Sequence[Event]) -> lis
 
 def count_newly_passing(compiled: CompiledVersion) -> Estimate:
     """How many rejected records would fire as new under this version. Do not call it inside a transaction."""
-    if compiled.poll_trigger is None or "created" not in compiled.poll_trigger.fires_on:
+    trigger = compiled.poll_trigger
+    if trigger is None or {"created", "starts_matching"}.isdisjoint(trigger.fires_on):
         return Estimate(0)
-    rejected = Seen.objects.of(compiled.account_id).filter(source__in=source_ids(compiled), how=Seen.How.REJECTED)
+    hows = [Seen.How.REJECTED, Seen.How.UNMATCHED] if trigger.has_threshold else [Seen.How.REJECTED]
+    rejected = Seen.objects.of(compiled.account_id).filter(source__in=source_ids(compiled), how__in=hows)
     # `until_known` reads on past a page where a record fires, so it may come to any that it has ever rejected.
     reads_until_known = compiled.derived(CompiledTrigger).reads_until_known
     if not reads_until_known:
         rejected = rejected.filter(left_at=None)
     total = rejected.count()
-    if not total or not compiled.poll_trigger.filter:
+    if not total or not trigger.filter:
         return Estimate(total, is_exact=not reads_until_known)
 
     tried = _stored_events(rejected)

@@ -57,7 +57,7 @@ class CompiledTrigger:
         # What a cached response must have been read by. An app's event can change while the version stays.
         self.cache_tag = compiled.version_id + (_digest(self.app_call.model_dump()) if self.app_call else "")
         self.success_codes = trigger.success_codes or DEFAULT_SUCCESS_CODES
-        self.keeps_versions = "updated" in trigger.fires_on or "removed" in trigger.fires_on
+        self.keeps_versions = "updated" in trigger.fires_on or "removed" in trigger.fires_on or trigger.has_threshold
         self.reads_until_known = trigger.pagination is not None and trigger.pagination.read == "until_known"
         self.max_pages = _max_pages(trigger)
         # A request that reads `poll.…` lists what changed, not all that there is.
@@ -100,7 +100,7 @@ def _source_id(compiled: CompiledVersion, trigger: PollTrigger, url: str) -> str
     request = _request(trigger)
     pagination = trigger.pagination and trigger.pagination.model_dump(exclude_defaults=True, exclude={"max_pages"})
     reading = [request, trigger.format, trigger.items, trigger.shape, trigger.key, pagination, trigger.connection]
-    reading += filter(None, [trigger.columns, trigger.delimiter])
+    reading += filter(None, [trigger.columns, trigger.delimiter, trigger.fields])
     constants = _constants([url, request], compiled.document.context)
     return _digest(compiled.automation_id, trigger.mode, url, reading, constants)
 

@@ -17,6 +17,7 @@ SAMPLES = {
     "csv": "id,name\n1,Zoë",
     "feed": RSS,
     "text": "Zoë",
+    "html": "<html><p>Zoë</p></html>",
 }
 
 
@@ -32,7 +33,7 @@ def test_the_encoding_makes_no_difference(format, encoding, declared):
 
 
 @pytest.mark.parametrize(
-    ("format", "text"), [*SAMPLES.items(), ("feed", ATOM), ("xml", ATOM), ("feed", JSON_FEED)], ids=range(9)
+    ("format", "text"), [*SAMPLES.items(), ("feed", ATOM), ("xml", ATOM), ("feed", JSON_FEED)], ids=range(10)
 )
 def test_a_damaged_body_gives_data_or_a_failure_and_never_a_crash(format, text):
     chance = random.Random(1)
@@ -47,7 +48,7 @@ def test_a_damaged_body_gives_data_or_a_failure_and_never_a_crash(format, text):
 
 
 def test_empty_bodies():
-    assert {name: parse(b"", name) for name in FORMATS} == {
+    assert {name: parse(b"", name) for name in FORMATS if name != "html"} == {
         "json": None,
         "ndjson": [],
         "xml": None,
@@ -133,6 +134,7 @@ def test_a_bad_byte_changes_no_other_value(format, content_type):
         "feed": "<rss><item><title>%s</title><guid>café</guid></item></rss>",
         "csv": "a,b\n%s,café",
         "text": "%s\ncafé",
+        "html": "<p>%s<p>café",
     }[format].encode()
     assert parse(template % b"x\xe9", format, content_type) == parse(template % "xé".encode(), format, content_type)
 

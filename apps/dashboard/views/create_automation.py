@@ -57,7 +57,7 @@ def _show_inspection(request: SiteRequest, inspection: Inspection) -> HttpRespon
     trigger = inspection.trigger
     keys = as_list(trigger.get("key", []))
     paging = document_spec().fields["trigger"].fields["pagination"].fields["type"].options
-    is_page = trigger.get("format") == "text"
+    is_page = "response_changed" in trigger.get("fires_on", ())
     name = _name_for(trigger["url"], is_page=is_page)
     context = {
         "inspection": inspection,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-from apps.outbound.parsers import csv, feed, json, text, xml
+from apps.outbound.parsers import csv, feed, html, json, text, xml
 from apps.outbound.parsers.body import Body
 from apps.outbound.parsers.counting import refuse_too_many_values
 from apps.outbound.parsers.sniff_format import sniff_format
@@ -11,7 +11,7 @@ from apps.outbound.parsers.tables import table_to_records
 
 __all__ = ["FORMATS", "Body", "Format", "parse", "parse_body", "sniff_format", "table_to_records"]
 
-Format = Literal["json", "ndjson", "xml", "text", "feed", "csv"]
+Format = Literal["json", "ndjson", "xml", "text", "feed", "csv", "html"]
 
 FORMATS: dict[str, Callable[[Body], Any]] = {
     "json": json.parse,
@@ -20,6 +20,7 @@ FORMATS: dict[str, Callable[[Body], Any]] = {
     "text": text.parse,
     "feed": feed.parse,
     "csv": csv.parse,
+    "html": html.parse,
 }
 
 

@@ -1,6 +1,7 @@
 """What a parser is given."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -24,6 +25,9 @@ class Body:
     guesses: dict[str, Any] = field(default_factory=dict)
     """What had to be guessed about earlier bodies from the same source. A parser keeps to it."""
     warnings: list[str] = field(default_factory=list)
+    # The selectors of `format: html`.
+    items: str | None = None
+    fields: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def charset(self) -> str | None:

@@ -24,7 +24,7 @@ def _count(body: Body, format: str) -> int:
             return _json_values(body)
         case "json" | "ndjson":
             return _json_values(body) + _lines(data)
-        case "xml":
+        case "xml" | "html":
             return _markup_values(data)
         case "feed":
             return max(_markup_values(data), _json_values(body))

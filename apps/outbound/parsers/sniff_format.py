@@ -12,14 +12,16 @@ from apps.outbound.parsers.feed import FEED_ROOT
 from apps.outbound.parsers.text import is_web_page
 
 _FIRST_ELEMENT = re.compile(r"<[^?!]")
+_HTML_ELEMENT = re.compile(r"<(meta|title|link|script|style|div|main|section|article|table|ul|h1|h2|p)[\s>]", re.I)
 _SAMPLE_SIZE = 10_000
 
 
 def sniff_format(data: bytes, content_type: str = "") -> str:
     body, media_type = Body(data, content_type), content_type.lower()
     start = body.text().lstrip()[:_SAMPLE_SIZE]
-    if is_web_page(start):
-        return "text"
+    is_fragment = "text/html" in media_type and _HTML_ELEMENT.match(start)
+    if is_web_page(start) or is_fragment:
+        return "html"
     if start.startswith("<") and (root := _FIRST_ELEMENT.search(start)):
         return "feed" if FEED_ROOT.match(start, root.start()) else "xml"
     if start.startswith(("{", "[")):

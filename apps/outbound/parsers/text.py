@@ -29,5 +29,5 @@ def refuse_web_page(text: str, expected: str) -> None:
     if is_web_page(text):
         raise ExecutionError(
             f"The response is an HTML page, not {expected}. It may be a sign-in or error page: check the URL. "
-            "To take the page as it is, set `format` to text."
+            "To read the page, set `format` to html, or to text for its markup."
         )

@@ -11,13 +11,17 @@ from apps.automations.triggers import Pagination, PollTrigger
 from apps.common.errors import ExecutionError
 from apps.common.wording import counted
 from apps.expressions.paths import MISSING, Path, without
-from apps.expressions.templates import as_text
-from apps.outbound.parsers import sniff_format
+from apps.expressions.templates import as_text, secret_names_in
+from apps.outbound.parsers import Body, sniff_format
+from apps.outbound.parsers.counting import refuse_too_many_values
+from apps.outbound.parsers.html import WebPage
 from apps.outbound.response import OutboundResponse, read_body
+from apps.outbound.urls import parse_url, same_origin
 from apps.polling.discovery.fields import normalize_name, propose_created_at, propose_key
 from apps.polling.discovery.listings import S3_ROOT, RecordList, listings_in, subject_of
 from apps.polling.discovery.pages import FirstPage
 from apps.polling.discovery.probing import FetchPage, choose_pagination
+from apps.polling.discovery.web_pages import linked_feed, repeating_items
 from apps.polling.extract import Record, find_records
 from apps.polling.pagination import next_position
 
@@ -44,6 +48,8 @@ class Proposal:
 def propose(request: dict[str, Any], response: OutboundResponse, fetch_page: FetchPage) -> Proposal:
     """Completes the trigger whose `request` got this response. Raises ExecutionError if the body cannot be read."""
     format = sniff_format(response.body, response.content_type)
+    if format == "html":
+        return _propose_for_web_page(request, response, fetch_page)
     proposal = Proposal({"type": "poll", **request, "format": format})
     if format == "text":
         proposal.trigger["fires_on"] = ["response_changed"]
@@ -63,6 +69,55 @@ def propose(request: dict[str, Any], response: OutboundResponse, fetch_page: Fet
     _add_key(proposal, [*reversed(listing_names), subject_of(response.url)])
     _add_created_at(proposal, page)
     _add_pagination(proposal, page, fetch_page)
+    return proposal
+
+
+def _propose_for_web_page(request: dict[str, Any], response: OutboundResponse, fetch_page: FetchPage) -> Proposal:
+    """The page's feed, which outlasts any new design; or else its repeating items; or else changes to its text."""
+    body = Body(response.body, response.content_type, response.url)
+    refuse_too_many_values(body, "html")
+    page = WebPage(body)
+    selectors = repeating_items(page)
+    proposal = Proposal({"type": "poll", **request, "format": "html", **selectors})
+    # The feed's URL would lack what such a request needs to be let in.
+    is_plain_get = "method" not in request and not secret_names_in(request["url"])
+    if is_plain_get and (feed_url := linked_feed(page)):
+        try:
+            return _propose_feed(feed_url, proposal.trigger, response, fetch_page)
+        except ExecutionError as error:
+            proposal.warn(f"The page links to a feed that could not be read. {error}")
+
+    trigger = PollTrigger.parse(proposal.trigger)
+    parsed = async_to_sync(read_body)(response, trigger).value
+    if not selectors:
+        proposal.trigger["fires_on"] = ["response_changed"]
+        proposal.warn("The page repeats no items, so the trigger fires when its text changes.")
+        if not parsed["text"]:
+            proposal.warn("The page has no text. If its scripts fetch the content, paste the URL that they ask for.")
+        return proposal
+    proposal.records = find_records(parsed, trigger).records
+    _add_key(proposal, [subject_of(response.url)])
+    if parsed["next"]:
+        _add_pagination(proposal, FirstPage(request, response, parsed, "items", proposal.records), fetch_page)
+    return proposal
+
+
+def _propose_feed(url: str, of_page: dict[str, Any], page: OutboundResponse, fetch_page: FetchPage) -> Proposal:
+    """Raises ExecutionError unless the URL gives a feed."""
+    response = fetch_page(Pagination.parse({"type": "link", "read": "all"}), url)
+    if response.status != 200:
+        raise ExecutionError(f"{response.url.host} answered {response.status}.")
+    if sniff_format(response.body, response.content_type) != "feed":
+        raise ExecutionError("It is not RSS, Atom or JSON Feed.")
+    feed_url = parse_url(url)
+    # A URL is a template, and the page is not to name the account's secrets in it.
+    request = {"url": str(feed_url).replace("{", "%7B").replace("}", "%7D")}
+    if same_origin(feed_url, page.url) and same_origin(feed_url, parse_url(of_page["url"])):
+        request |= {name: of_page[name] for name in ("headers", "connection") if name in of_page}
+    proposal = propose(request, response, fetch_page)
+    selectors = " and ".join(f"`{name}: {as_text(of_page[name])}`" for name in ("items", "fields") if name in of_page)
+    alternative = f", with {selectors}" if selectors else ""
+    proposal.warn(f"This is the feed that the page links to. For the page itself, set `format: html`{alternative}.")
     return proposal
 
 
@@ -150,7 +205,7 @@ def _change_query(url: str, changes: dict[str, int | None]) -> str:
 
 def items_hint(trigger: PollTrigger, response: OutboundResponse) -> str | None:
     """Advice for an `items` that finds nothing, or that was left out although the list is wrapped in an object."""
-    if trigger.mode != "records" or (not trigger.items and trigger.shape != "list"):
+    if trigger.mode != "records" or trigger.format == "html" or (not trigger.items and trigger.shape != "list"):
         return None
     try:
         body = async_to_sync(read_body)(response, trigger).value

@@ -178,5 +178,6 @@ class SourceReader:
     def _cache(self, response: CachedResponse) -> None:
         """Keeps a response's digest and validators. They commit with its records, so a 304 never hides any."""
         filter = self.compiled_trigger.filter
-        if not (filter and filter.depends_on_time and self.diagnostics.rejected):
+        is_judged_again = self.diagnostics.rejected or self.trigger.has_threshold
+        if not (filter and filter.depends_on_time and is_judged_again):
             self.state.cached = response

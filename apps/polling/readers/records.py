@@ -19,6 +19,7 @@ from apps.polling.extract import Extracted, find_records
 from apps.polling.fetch import NotMatched
 from apps.polling.readers.base import SHOWN_REJECTIONS, SaveProgress, SourceReader
 from apps.polling.state import CachedResponse, DedupState, Diagnostics, PageCursor
+from apps.polling.thresholds import ThresholdDiff
 from apps.polling.trigger import Endpoint
 from apps.runs.lanes import HeldBack
 
@@ -101,7 +102,8 @@ class RecordReader(SourceReader):
         size = self.dedup.listing_size
         if size > LARGE:
             await self._work.reserve(size)
-        self.diff = await offload(size, ListingDiff, self.context, self.dedup)
+        diff_class: type[ListingDiff] = ThresholdDiff if self.trigger.has_threshold else ListingDiff
+        self.diff = await offload(size, diff_class, self.context, self.dedup)
         self._is_loaded = True
 
     async def _prepare(self) -> None:
@@ -213,7 +215,7 @@ class RecordReader(SourceReader):
         is_baseline = not self.state.has_baseline or self._is_below_baseline(cursor)
         # What another version has fired is used up by comparing, so such a page is committed whole or not at all.
         can_be_split = not self.dedup.listing.fired_elsewhere
-        difference = await self.diff.compare(records, page.size, is_baseline=is_baseline)
+        difference = await self.diff.compare(page.extracted, page.size, is_baseline=is_baseline)
 
         self.is_baseline |= is_baseline
         self.diagnostics.records += len(records)

@@ -108,7 +108,7 @@ RequestFields:
     section: Request and response
     label: Response format
     width: 4
-    options: {json: JSON, ndjson: JSON Lines, xml: XML, text: Plain text, feed: "RSS, Atom or JSON feed", csv: CSV}
+    options: {json: JSON, ndjson: JSON Lines, xml: XML, text: Plain text, feed: "RSS, Atom or JSON feed", csv: CSV, html: A web page}
   columns:
     section: Request and response
     label: Column names
@@ -125,6 +125,14 @@ RequestFields:
     placeholder: Found from the file
     when: {format: [csv]}
     help: One character, or `tab`.
+  fields:
+    section: Request and response
+    label: Fields of the page
+    add: Add field
+    placeholder: title
+    item: {offers: "", placeholder: h2}
+    when: {format: [html]}
+    help: A CSS selector gives an element’s text, and `a @href` an attribute. With none, you get the whole text.
   success_codes:
     section: Request and response
     kind: codes
@@ -163,7 +171,7 @@ PollTrigger:
     width: 6
     offers: ""
     placeholder: The whole response
-    help: A path such as `data.orders`.
+    help: A path such as `data.orders`, or for a web page a CSS selector such as `li.job`.
   key:
     label: What identifies a record
     width: 6
@@ -176,12 +184,14 @@ PollTrigger:
     help: A record from before the baseline then never counts as new, even if no poll has listed it yet.
   fires_on:
     label: Fire when
-    help: Choose any of the first three, or one of the others alone.
+    help: Choose any of the first three, or one or both of the next two, or one of the others alone.
     alone: [response, response_changed, status_changed]
     options:
       created: A record is new
       updated: A record changes
       removed: A record is gone
+      starts_matching: A record starts to pass the filter
+      stops_matching: A record stops passing it
       response: Any poll succeeds
       response_changed: The response changes
       status_changed: The API goes down or up

@@ -1,0 +1,75 @@
+"""`starts_matching` and `stops_matching`: comparing the filter's verdict on each record with the one remembered."""
+
+from dataclasses import replace
+
+from apps.common.jsontext import storable
+from apps.common.offload import offload
+from apps.polling.diff import Filtered, ListingDiff, PageDiff, apply_filter
+from apps.polling.extract import Record
+from apps.polling.identity import fingerprint
+from apps.polling.models import Seen
+from apps.polling.state import SeenRecord
+from apps.runs.create import Event
+
+STARTS, STOPS = "starts_matching", "stops_matching"
+MATCHING, UNMATCHED = Seen.How.MATCHING.value, Seen.How.UNMATCHED.value
+_VERDICTS = {MATCHING: True, UNMATCHED: False, Seen.How.REJECTED.value: False}
+
+
+class ThresholdDiff(ListingDiff):
+    """Finds the records that have begun or ceased to pass the filter. A page's `rejected` are all that fail it."""
+
+    async def _compare(self, page: PageDiff, size: int, is_baseline: bool) -> dict[str, SeenRecord]:
+        # Unchanged records are judged too, because the filter or the time may have changed.
+        page.rejected = await self._rejections(page.records)
+        await offload(size, self._find_changed, page)
+        remembered = await self._recall(page.changed)
+        page.known = remembered | self._fired_elsewhere(page.records, remembered)
+        matched_before = await self._earlier_verdicts(page.known)
+        await offload(size, self._find_crossings, page, matched_before, is_baseline)
+        return remembered
+
+    async def _rejections(self, records: dict[str, Record]) -> dict[str, str]:
+        events = [Event(STARTS, record, key) for key, record in records.items()]
+        return (await apply_filter(self.context, events, list(records.values()))).rejected
+
+    def _fingerprints(self, page: PageDiff) -> dict[str, int]:
+        return {key: fingerprint([record, key in page.rejected]) for key, record in page.records.items()}
+
+    async def _earlier_verdicts(self, known: dict[str, SeenRecord]) -> dict[str, bool]:
+        """Whether each record matched. One that was read for other events is judged by its last version, if any."""
+        unjudged = {key: seen.record for key, seen in known.items() if seen.how not in _VERDICTS and seen.record}
+        rejected = await self._rejections(unjudged)
+        verdicts = {key: _VERDICTS[seen.how] for key, seen in known.items() if seen.how in _VERDICTS}
+        return verdicts | {key: key not in rejected for key in unjudged}
+
+    def _find_crossings(self, page: PageDiff, matched_before: dict[str, bool], is_baseline: bool) -> None:
+        for key in page.changed:
+            record, before, matches = page.records[key], page.known.get(key), key not in page.rejected
+            if self.context.is_dry_run:
+                matched = STARTS not in self.fires_on
+            elif before or (is_baseline and self._is_existing(record, is_baseline)):
+                matched = matched_before.get(key, matches)
+            else:
+                matched = False
+            event_type = STARTS if matches else STOPS
+            if matches != matched and event_type in self.fires_on:
+                event = page.candidates[key] = Event(event_type, record, key)
+                if before and before.record:
+                    event.previous, event.changes = before.record, self.identity.changes(before.record, record)
+
+    def _eventful_keys(self, page: PageDiff) -> list[str]:
+        edited = [key for key in page.changed if key in page.known and page.known[key].record != page.records[key]]
+        return [*edited, *page.candidates]
+
+    def remember(self, page: PageDiff, keys: list[str]) -> Filtered:
+        for key in keys:
+            how, before = UNMATCHED if key in page.rejected else MATCHING, page.known.get(key)
+            seen = SeenRecord(how, self.now, page.records[key], storable(page.rejected.get(key, "")))
+            self.listing.keys[key] = page.fingerprints[key]
+            self.listing.rejected.pop(key, None)
+            self.dedup.write(key, replace(seen, seen_at=before.seen_at) if before and before.how == how else seen)
+        events = [page.candidates[key] for key in keys if key in page.candidates]
+        if self.context.is_dry_run and STARTS in self.fires_on:
+            return Filtered(events, {key: page.rejected[key] for key in keys if key in page.rejected})
+        return Filtered(events, {})

@@ -1,0 +1,76 @@
+from collections import Counter
+
+import pytest
+from django.urls import reverse
+from hypothesis import given
+from hypothesis import strategies as st
+
+from apps.polling.text_changes import line_diff
+from tests.support.site import client_of
+
+JOBS = {"format": "html", "items": "li.job", "fields": {"id": "@data-id", "title": "h2"}}
+
+
+def jobs(*ids):
+    return "<ul>" + "".join(f"<li class=job data-id={id}><h2>Job {id}</h2>" for id in ids) + "</ul>"
+
+
+def terms(price, token):
+    return f"<title>Terms</title><script>t = '{token}'</script><input value={token}><h1>Tea</h1><p>{price}<p>Daily"
+
+
+def test_a_sign_in_page_removes_no_item_and_warns(flow):
+    flow.create(JOBS | {"fires_on": ["created", "removed"]})
+    flow.poll(jobs(1))
+    for page in ("<form>Sign in</form>", "<form>Sign in, please</form>", "<li class=job>Sign in"):
+        assert "found no" in flow.poll(page)["warnings"][0]
+    assert flow.fires(jobs(2, 1)) == ["2"]
+
+
+def test_pages_are_followed_by_their_next_link(flow):
+    flow.create(JOBS | {"first_poll": "run", "pagination": {"type": "next_url", "path": "next", "read": "all"}})
+    flow.routes |= {"/2": jobs(2) + "<a href=3>Next »</a>", "/3": jobs(3) + "<a href=#>Next</a>"}
+    assert flow.fires(jobs(1) + "<a rel=next href=2>2</a>") == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("event", ["updated", "response_changed"])
+def test_a_watched_page_fires_for_its_text_alone_and_says_what_changed(flow, owner, event):
+    flow.create({"format": "html", "fires_on": event}, [flow.step(json={"diff": "{{ event.changes.text.diff }}"})])
+    for token, price in enumerate(["€3", "€3", "<b>&lt;€4</b>", "€3"]):
+        assert flow.poll(terms(price, token))["warnings"] == []
+    assert flow.delivered() == [{"diff": "- €3\n+ <€4"}, {"diff": "- <€4\n+ €3"}]
+    assert "- &lt;€4\n+ €3" in client_of(owner).get(reverse("dashboard:run", args=[flow.runs()[0]["id"]])).text
+
+
+def test_other_fields_take_a_new_baseline(flow):
+    flow.create(JOBS | {"fires_on": "updated"})
+    flow.poll(jobs(1))
+    flow.edit({"fields": JOBS["fields"] | {"text": ":scope"}})
+    assert (flow.poll()["baseline"], flow.delivered()) == (True, [])
+
+
+def test_a_step_reads_a_page(flow):
+    flow.routes["/page"] = terms("€3", 1)
+    step = {"id": "get", "type": "http", "url": f"{flow.server.url}/page", "format": "html", "fields": {"price": "p"}}
+    assert flow.run_steps([step])["steps"][0]["output"] == {"price": "€3"}
+
+
+@pytest.mark.parametrize(
+    ("trigger", "place"),
+    [
+        (JOBS | {"items": "li >"}, "trigger.items"),
+        (JOBS | {"fields": {"link": "a::attr(href)"}}, "trigger.fields.link"),
+        (JOBS | {"shape": "rows"}, "trigger.shape"),
+        ({"fields": {"title": "h2"}}, "trigger.fields"),
+    ],
+)
+def test_a_mistake_is_named_on_saving(api, trigger, place):
+    answer = api.call("POST", "/automations", {"name": "A", "trigger": {"url": "https://a.example"} | trigger})[1]
+    assert list(answer["error"]["fields"]) == [place]
+
+
+@given(*[st.lists(st.sampled_from("abcd"), max_size=8)] * 2)
+def test_a_diff_accounts_for_every_line(old, new):
+    lines = line_diff("\n".join(old), "\n".join(new)).splitlines()
+    assert Counter(line[2:] for line in lines if line[0] == "-") == Counter(old) - Counter(new)
+    assert Counter(line[2:] for line in lines if line[0] == "+") == Counter(new) - Counter(old)
