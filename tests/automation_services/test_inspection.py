@@ -124,7 +124,7 @@ def test_stored_credentials_can_be_named(api, server):
         ({}, "either `url` or `curl`"),
         ({"url": "orders, please"}, "starts with http"),
         ({"curl": 'curl URL -H "Authorization: Bearer $TOKEN"'}, "`$TOKEN` stands for a credential"),
-        ({"curl": "curl URL -X BREW"}, "method"),
+        ({"curl": "curl URL -X CONNECT"}, "method"),
         ({"url": "URL", "connection": "absent"}, "no connection called absent"),
     ],
 )
