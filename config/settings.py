@@ -50,6 +50,11 @@ OUTBOUND_PROXY = env.str("POLLWRIGHT_PROXY", "")
 
 # Django
 
+# By app: the id and the secret of the operator's own OAuth client.
+OAUTH_CLIENT_IDS = env.dict("POLLWRIGHT_OAUTH_CLIENT_IDS", default={})
+OAUTH_CLIENT_SECRETS = env.dict("POLLWRIGHT_OAUTH_CLIENT_SECRETS", default={})
+OAUTH_SECRET_FINDER = "apps.catalogue.sign_in.operator_secret"
+
 INSTALLED_APPS = [
     "apps.accounts",
     "apps.billing",

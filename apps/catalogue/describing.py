@@ -5,6 +5,7 @@ from typing import Any
 from apps.catalogue.inputs import json_schema
 from apps.catalogue.lookup import Entry
 from apps.catalogue.schema import Kind, Operation
+from apps.catalogue.sign_in import ways_to_sign_in
 
 # Of each kind, for each app in a list of apps. An imported one can have thousands.
 LISTED_OPERATIONS = 50
@@ -22,7 +23,7 @@ def describe_app(entry: Entry, search: str = "", limit: int | None = None) -> di
         "needs_connection": app.needs_connection,
         "sign_in": [
             {"id": each.id, "title": each.title, "help": each.help, "inputs": json_schema(each.inputs)}
-            for each in app.sign_in
+            for each in ways_to_sign_in(entry)
         ],
         "event_count": entry.count(Kind.EVENT),
         "action_count": entry.count(Kind.ACTION),

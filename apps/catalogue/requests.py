@@ -54,8 +54,8 @@ def base_url(app: App, connection_name: str | None, credentials: LoadedCredentia
     connection = credentials.connections.get(connection_name)
     if connection is None:
         raise ExecutionError(f"There is no connection called {connection_name}.")
-    url = connection.settings.get("base_url") or app.url
-    if not url:
+    url = connection.fields.base_url or app.url
+    if app.needs_connection and not url:
         raise ExecutionError(f"The connection {connection_name} has no `base_url` to say where {app.name} is.")
     return url.rstrip("/")
 

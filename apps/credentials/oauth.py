@@ -7,10 +7,14 @@ from collections.abc import Mapping
 from typing import Any, cast
 from urllib.parse import parse_qsl, quote, urlencode
 
+from django.conf import settings
+from django.utils.module_loading import import_string
+
 from apps.common import jsontext
 from apps.common.errors import ExecutionError
 from apps.credentials import pem
 from apps.credentials.loading import LoadedCredentials
+from apps.credentials.masking import masker_for
 from apps.credentials.models import Connection, Tokens
 from apps.credentials.schema import OAuth2
 from apps.outbound.client import HttpClient
@@ -74,16 +78,17 @@ async def request_tokens(
 
     Servers must take the client's secret as Basic credentials, but many take it only in the body, so both are tried.
     """
-    client = cast(OAuth2, connection.fields)
+    client = _with_operator_secret(cast(OAuth2, connection.fields), grant)
     grant = client.token_params | grant
     in_body = previous.get("secret_in_body", False) or not client.client_secret
-    response, answer = await _post_grant(connection, grant, http_client, in_body)
+    response, answer = await _post_grant(connection, client, grant, http_client, in_body)
     refused = response.status in (400, 401, 403) or "error" in answer
     if refused and not response.retryable and client.client_secret and answer.get("error") != "invalid_grant":
         in_body = not in_body
-        response, answer = await _post_grant(connection, grant, http_client, in_body)
+        response, answer = await _post_grant(connection, client, grant, http_client, in_body)
     if response.status >= 300 or not isinstance(answer.get("access_token"), str) or not answer["access_token"]:
-        raise ExecutionError(f"Its token URL answered {response.status}: {reasons_in(answer) or 'no access_token'}.")
+        reasons = masker_for(frozenset([client.client_secret])).text(reasons_in(answer))
+        raise ExecutionError(f"Its token URL answered {response.status}: {reasons or 'no access_token'}.")
     return {
         "access_token": answer["access_token"],
         "refresh_token": str(answer.get("refresh_token") or previous.get("refresh_token", "")),
@@ -92,15 +97,25 @@ async def request_tokens(
     }
 
 
+def _with_operator_secret(client: OAuth2, grant: dict[str, str]) -> OAuth2:
+    """The client with its secret, if it is the operator's. That is stored in no connection, where tenants could aim it.
+
+    Only a person's own sign-in gets it. Other grants would give a tenant a token for the operator's client itself.
+    """
+    if client.client_secret or grant["grant_type"] not in ("authorization_code", "refresh_token"):
+        return client
+    secret = import_string(settings.OAUTH_SECRET_FINDER)(client.token_url, client.client_id)
+    return client.model_copy(update={"client_secret": secret})
+
+
 def reasons_in(answer: Mapping[str, Any]) -> str:
     """A server's reasons for refusing. They are not cut short: half of a quoted token could not be masked."""
     return ", ".join(str(answer[name]) for name in ("error", "error_description") if answer.get(name))
 
 
 async def _post_grant(
-    connection: Connection, grant: dict[str, str], http_client: HttpClient, in_body: bool
+    connection: Connection, client: OAuth2, grant: dict[str, str], http_client: HttpClient, in_body: bool
 ) -> tuple[OutboundResponse, dict[str, Any]]:
-    client = cast(OAuth2, connection.fields)
     headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
     if not client.client_secret:
         # A JWT names its client itself.

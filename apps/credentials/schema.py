@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import unquote
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
@@ -23,6 +24,7 @@ from apps.outbound.rate_limits import Rate
 from apps.outbound.schema import RequestFields, UrlText
 
 CONNECTION_NAME = r"[A-Za-z0-9][A-Za-z0-9_. -]{0,63}"
+SHORTEST_TOKEN_IN_A_URL = 16
 HMAC_PART = re.compile(r"\{(\w+)\}")
 HMAC_PARTS = ("method", "url", "host", "path", "query", "target", "timestamp", "body", "body_sha256")
 
@@ -78,7 +80,7 @@ class SecretFields(StrictModel):
     hosts: Hosts = []
 
 
-_CERTIFICATES = "Certificates"
+_CERTIFICATES, _FOR_AN_APP = "Certificates", "For an app"
 _PEM_CERTIFICATE, _PEM_KEY = "-----BEGIN CERTIFICATE-----", "-----BEGIN PRIVATE KEY-----"
 
 
@@ -90,6 +92,12 @@ class ConnectionFields(StrictModel):
     type: str
     hosts: Annotated[Hosts, Setting()] = Field(min_length=1)
     rate: Annotated[Rate | None, Setting()] = None
+    app: Annotated[
+        str | None, Setting(help="The slug of the app that offers it.", placeholder="gitea", section=_FOR_AN_APP)
+    ] = Field(None, max_length=64)
+    base_url: Annotated[
+        Url | None, Setting("Base URL", "Where the app's service is, if not in its usual place.", section=_FOR_AN_APP)
+    ] = None
     client_certificate: Annotated[
         Pem | None,
         Setting(None, "With any intermediate ones after it.", _PEM_CERTIFICATE, input="lines", section=_CERTIFICATES),
@@ -166,6 +174,24 @@ class CertificatesOnly(FixedFields):
         if not (self.client_certificate or self.ca_certificate):
             raise misplaced((("client_certificate",), "Give a client certificate, a private authority, or both."))
         return self
+
+
+class UrlOnly(FixedFields):
+    """For an app whose service takes no credentials, or takes them as part of its URL."""
+
+    title = "URL only"
+
+    type: Literal["url"]
+    base_url: Annotated[
+        Url, FormHint("Base URL", "For app steps and triggers. It may hold a token.", is_visible_while_typed=True)
+    ]
+
+    def secrets(self) -> list[str]:
+        # The parts that could be a token, and not the rest, which records may well mention.
+        below_the_host = re.split("[/?&=#]", self.base_url)[3:]
+        return [
+            each for part in below_the_host if len(part) >= SHORTEST_TOKEN_IN_A_URL for each in (part, unquote(part))
+        ]
 
 
 class Bearer(FixedFields):
@@ -432,6 +458,7 @@ CONNECTION_TYPES: dict[str, type[ConnectionFields]] = {
     "aws_sigv4": AwsSigV4,
     "hmac": Hmac,
     "tls": CertificatesOnly,
+    "url": UrlOnly,
 }
 
 

@@ -17,7 +17,7 @@ from apps.expressions.names import SECRET_NAME_RULE, is_secret_name
 from apps.outbound.urls import host_matches
 
 # A token stays good through a change to these fields of a connection.
-_APART_FROM_TOKENS = frozenset({"hosts", "rate", "token_header", "token_prefix", "ca_certificate"})
+_APART_FROM_TOKENS = frozenset({"app", "base_url", "hosts", "rate", "token_header", "token_prefix", "ca_certificate"})
 # A person's sign-in stays good through any change but one to these.
 _SIGNED_IN_WITH = frozenset({"client_id", "token_url", "refresh_token"})
 

@@ -67,6 +67,7 @@ WHY_NO_TOOL = {
     "POST /automations/apply": "It serves a folder of files. A model edits one automation at a time.",
     "POST /sources/try": "It serves a file. preview_records does the same for a draft.",
     "PUT /secrets/{name}": TAKES_A_CREDENTIAL,
+    "POST /apps/{slug}/connect": TAKES_A_CREDENTIAL,
     "POST /connections": TAKES_A_CREDENTIAL,
     "PUT /connections/{id}": TAKES_A_CREDENTIAL,
     "PATCH /connections/{id}": TAKES_A_CREDENTIAL,

@@ -10,7 +10,8 @@ from rest_framework.utils.urls import replace_query_param
 
 from apps.api.paging import MAX_LIMIT
 from apps.api.views.base import AnyJson, Input, TenantViewSet
-from apps.automation_services import app_lists, imported_apps
+from apps.api.views.credentials import ConnectionSerializer
+from apps.automation_services import app_connections, app_lists, imported_apps
 from apps.catalogue.describing import LISTED_OPERATIONS, describe_app
 from apps.catalogue.lookup import Catalogue, Entry
 from apps.catalogue.schema import SLUG, Kind
@@ -86,6 +87,14 @@ class ChoicesSerializer(serializers.Serializer):
     results = ChoiceSerializer(many=True)
 
 
+class ConnectInput(Input):
+    sign_in = serializers.CharField(required=False, help_text="The id of a way to sign in. By default, the first.")
+    name = serializers.CharField(required=False, help_text="By default, the app's slug.")
+
+    def get_fields(self) -> dict[str, serializers.Field]:
+        return super().get_fields() | {"with": serializers.DictField(required=False, help_text="The sign-in's inputs.")}
+
+
 class AppTestInput(Input):
     connection = serializers.CharField()
 
@@ -144,6 +153,16 @@ class AppViewSet(TenantViewSet):
             self.actor, entry.app.slug, kind, asked[kind], asked["input"], asked.get("connection"), given
         )
         return Response({"results": [each._asdict() for each in choices]})
+
+    @extend_schema(parameters=[SLUG_PARAMETER], request=ConnectInput, responses={201: ConnectionSerializer})
+    @action(["POST"], detail=True)
+    def connect(self, request: Request, slug: str) -> Response:
+        """Makes a connection for the app, if its service accepts the credentials."""
+        entry, asked = self.entry(), self.validated(ConnectInput)
+        connected = app_connections.connect(
+            self.actor, entry, asked.get("sign_in"), asked.get("with", {}), asked.get("name")
+        )
+        return Response(ConnectionSerializer(connected.connection).data, 201)
 
     @extend_schema(parameters=[SLUG_PARAMETER], request=AppTestInput, responses=AppTestSerializer)
     @action(["POST"], detail=True)

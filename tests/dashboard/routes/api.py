@@ -64,6 +64,7 @@ ROUTES = [
     Call("api:app-detail", VIEWER, "GET", app),
     Call("api:app-detail", EDITOR, "DELETE", app),
     Call("api:app-choices", EDITOR, "POST", app, {"event": "new_ticket", "input": "queue"}),
+    Call("api:app-connect", EDITOR, "POST", app, {"with": {"token": "a token"}}),
     Call("api:app-test", EDITOR, "POST", app, {"connection": "none"}),
     Call("api:account", VIEWER),
     Call("api:account", OWNER, "PATCH", data={"name": "Renamed"}),
