@@ -14,6 +14,7 @@ from apps.common import jsontext
 from apps.common.errors import Invalid, ServiceError
 
 _STATUSES = {
+    "bad_signature": 401,
     "forbidden": 403,
     "plan_limit": 403,
     "not_found": 404,

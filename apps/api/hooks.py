@@ -1,4 +1,4 @@
-"""Addresses that other systems post to. The token in the address is the only credential."""
+"""URLs that other systems post to. The URL's token is the credential, and a trigger may ask for a signature too."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -6,30 +6,27 @@ from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
-from django.db import transaction
 from django.db.models.functions import Coalesce
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from apps.accounts import rates
 from apps.api.errors import error_response, not_found, refusal_response
+from apps.automation_services.webhooks import receive, webhook_event
 from apps.automations.compiled import compiled_version
 from apps.automations.models import Automation
+from apps.automations.triggers import WebhookTrigger
 from apps.billing.metering import quota_of
 from apps.common.db.prepared import Param, PreparedQuery
-from apps.common.durations import MINUTE
 from apps.common.errors import Conflict, ExecutionError, Invalid, ServiceError
+from apps.credentials.loading import load_credentials
 from apps.outbound.parsers import parse
 from apps.runs.chains import depth_of_webhook
-from apps.runs.create import Event, insert_runs, new_run
 from apps.runs.hook_urls import resume_token
 from apps.runs.models import Run
 from apps.runs.services import answer
-
-WEBHOOKS_A_MINUTE = 6000
 
 
 class _Receiver(NamedTuple):
@@ -70,17 +67,34 @@ def webhook(request: HttpRequest, id: str, token: str) -> HttpResponse:
     if automation is None or not constant_time_compare(token, automation.keys["hook_token"]):
         return not_found(request)
     compiled = compiled_version(automation.version_id)
-    if automation.status != Automation.Status.ACTIVE or compiled.document.trigger.type != "webhook":
-        raise Conflict("This automation is not switched on with a webhook trigger.")
+    trigger = compiled.document.trigger
+    if not isinstance(trigger, WebhookTrigger):
+        raise _switched_off()
+    # A proxy may repeat the URL, and so the token, in a header of its own.
+    headers = {name.lower(): value for name, value in request.headers.items() if token not in value}
+    query = _as_object(request.GET) if request.META.get("QUERY_STRING") else {}
+    # Microsoft Graph's handshake, like Slack's below, is answered before publishing: a sender is often set up first.
+    if proof := query.get("validationToken") or query.get("validationtoken"):
+        return HttpResponse(proof, "text/plain; charset=utf-8")
+
+    credentials = load_credentials([compiled.credential_refs])[compiled.credential_refs]
+    if trigger.verify:
+        trigger.verify.check(headers, _whole_body(request), credentials.secrets)
+        headers.pop((trigger.verify.header or "").lower(), None)
+    body = _parsed_body(request)
+    if isinstance(body, dict) and body.get("type") == "url_verification" and "challenge" in body:
+        return JsonResponse({"challenge": body["challenge"]})
+
+    if automation.status != Automation.Status.ACTIVE:
+        raise _switched_off()
     quota_of(compiled.account_id, timezone.now()).require_storage()
-    event = Event("webhook", _parsed_body(request), depth=depth_of_webhook(request.headers))
-    # Masked and compressed first, because on SQLite every other writer waits for the transaction.
-    run = new_run(compiled, event)
-    with transaction.atomic():
-        message = f"An automation takes at most {WEBHOOKS_A_MINUTE:,} webhooks a minute."
-        rates.spend(f"hook:{id}", WEBHOOKS_A_MINUTE, MINUTE, message)
-        insert_runs([run])
-    return JsonResponse({"id": run.id}, status=202)
+    event = webhook_event(body, headers, query, depth_of_webhook(request.headers))
+    reception = receive(compiled, event, credentials.masker)
+    return JsonResponse({"id": reception.run_id, "outcome": reception.outcome}, status=202)
+
+
+def _switched_off() -> Conflict:
+    return Conflict("This automation is not switched on with a webhook trigger.")
 
 
 @_hook
@@ -104,8 +118,12 @@ def _parsed_body(request: HttpRequest) -> Any:
     if "form" in (request.content_type or ""):
         if request.FILES:
             raise Invalid.at("", "A webhook cannot take files.")
-        return {name: values if len(values) > 1 else values[0] for name, values in request.POST.lists()}
+        return _as_object(request.POST)
     return parse(body, "text", content_type)
+
+
+def _as_object(pairs: QueryDict) -> dict[str, Any]:
+    return {name: values if len(values) > 1 else values[0] for name, values in pairs.lists()}
 
 
 def _whole_body(request: HttpRequest) -> bytes:

@@ -34,8 +34,8 @@ from apps.common.errors import Conflict, Invalid
 from apps.common.wording import counted
 from apps.polling.models import Poller
 from apps.polling.rejected import count_newly_passing
-from apps.runs.models import Status, StoreEntry
-from apps.runs.storage import delete_entries, delete_runs
+from apps.runs.models import Status, StoreEntry, WebhookKey
+from apps.runs.storage import delete_entries, delete_runs, delete_webhook_keys
 
 BASELINE_ON_NEXT_POLL = "The next poll takes a new baseline."
 BASELINE_ON_PUBLISHING = "This edit changes what is read, so publishing it will take a new baseline."
@@ -285,6 +285,9 @@ def erase(automation: Automation) -> None:
         Poller.objects.of(automation.account_id).filter(pk=automation.pk).delete()
     delete_runs(automation.account_id, automation.runs.all())
     delete_entries(automation.account_id, StoreEntry.objects.of(automation.account_id).filter(owner_id=automation.pk))
+    delete_webhook_keys(
+        automation.account_id, WebhookKey.objects.of(automation.account_id).filter(automation=automation)
+    )
     row = Automation.objects.of(automation.account_id).filter(pk=automation.pk)
     freed = size_without_runs(row)
     with transaction.atomic():

@@ -13,7 +13,7 @@ from apps.catalogue.models import ImportedApp, ImportedOperation
 from apps.common.ids import first_id_at
 from apps.credentials.models import Connection, Secret
 from apps.polling.models import Poll, PollBody, Seen, Source, StagedEvent
-from apps.runs.models import Page, Run, StoreEntry
+from apps.runs.models import Page, Run, StoreEntry, WebhookKey
 from apps.runs.storage import size_of_entries, size_of_pages, size_of_runs
 
 # Measuring reads all of an account's rows, so a large account is measured less often.
@@ -33,6 +33,7 @@ def size_without_runs(automations: QuerySet[Automation]) -> int:
         + size_of(Seen.unscoped.filter(source__in=sources.values("pk")), "reason", "record")
         + size_of(StagedEvent.unscoped.filter(theirs), "payload")
         + size_of_pages(Page.unscoped.filter(theirs))
+        + size_of(WebhookKey.unscoped.filter(theirs))
         + size_of(Poll.unscoped.filter(theirs), "diagnostics")
         + size_of(PollBody.unscoped.filter(theirs), "body")
     )

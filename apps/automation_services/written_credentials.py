@@ -17,6 +17,8 @@ from apps.expressions.templates import Template
 from apps.outbound.urls import parse_url
 
 MAX_SECRETS = 200
+# For a secret that is never sent. No name below `.invalid` can exist.
+NO_HOST = "webhook.invalid"
 CONTEXT_VALUE = re.compile(r"\{\{\s*context\.(\w+)\s*\}\}")
 _ORIGIN = re.compile(r"\s*(\w+://)(?:[^/?#]*@)?([^/?#]*)")
 
@@ -24,7 +26,7 @@ Definition = dict[str, Any]
 
 
 def move_path_tokens(actor: Actor, definition: Definition) -> tuple[Definition, list[str]]:
-    """A valid document without the tokens in its URLs' paths, and a notice for each secret that now holds one.
+    """A valid document without its URLs' path tokens or a written `verify.secret`, and a notice for each new secret.
 
     A chat gives its webhook as one URL, so people paste it whole, with no sign that part of it is a password.
     """
@@ -42,11 +44,13 @@ def without_path_tokens(actor: Actor, definition: Definition) -> tuple[Definitio
             hosts = hosts_of([url], {})
             urls.append(replacer_for(found, hosts).path(url) if hosts else url)
         request["url"] = urls if isinstance(request["url"], list) else urls[0]
+    if verify := definition["trigger"].get("verify"):
+        verify["secret"] = replacer_for(found, [NO_HOST]).secret("secret", verify["secret"].strip())
     return definition, found
 
 
 def moved_notice(secret: Secret) -> str:
-    hosts = ", ".join(secret.hosts) or "any host that is written out"
+    hosts = ", ".join(secret.hosts).replace(NO_HOST, "checking signatures") or "any host that is written out"
     return f"A credential that was written here is now the secret `{secret.name}`, for {hosts}."
 
 

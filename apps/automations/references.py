@@ -6,6 +6,7 @@ The schema does not check these, so that a stored version opens whatever it name
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from apps.automations.triggers import key_template
 from apps.common.errors import Invalid
 from apps.common.schema import as_list
 from apps.expressions.conditions import Condition
@@ -38,6 +39,8 @@ def _trigger_fields(trigger: dict[str, Any]) -> Iterator[tuple[str, list[Express
     for key, value in trigger.items():
         if key == "filter" and isinstance(value, str):
             yield "trigger.filter", [Condition.parse(value).expression]
+        elif key == "key" and value and trigger.get("type") == "webhook":
+            yield "trigger.key", list(key_template(value).expressions)
         else:
             yield f"trigger.{key}", expressions_in(value)
 

@@ -4,11 +4,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from apps.automations.verification import Verification
 from apps.common.durations import Duration
-from apps.common.schema import StrictModel, misplaced, one_or_many
+from apps.common.schema import StrictModel, checked_by, misplaced, one_or_many
 from apps.expressions.filters import FilterField
+from apps.expressions.jsonata import Expression
 from apps.expressions.names import RESERVED_NAMES
 from apps.expressions.paths import Path, PathText
+from apps.expressions.templates import Template
 from apps.outbound.parsers.selectors import element_test
 from apps.outbound.schema import RequestFields, UrlText
 
@@ -143,8 +146,19 @@ class ScheduleTrigger(StrictModel):
     type: Literal["schedule"]
 
 
+def key_template(text: str) -> Template:
+    """The `key` of a webhook trigger, whose braces are optional. Raises ValueError."""
+    template = Template.parse(text.strip() if "{{" in text else f"{{{{ {text} }}}}")
+    if not all(isinstance(piece, str | Expression) for piece in template.pieces):
+        raise ValueError("A key can hold expressions, but no secret or other placeholder.")
+    return template
+
+
 class WebhookTrigger(StrictModel):
     type: Literal["webhook"]
+    verify: Verification | None = None
+    key: Annotated[str, checked_by(key_template)] | None = None
+    filter: FilterField | None = None
 
 
 class ManualTrigger(StrictModel):

@@ -24,6 +24,7 @@ _CREDENTIAL = re.compile(
     + r"|.*signature|auth|sig|pass|pwd|appid|sid"
 )
 _CREDENTIAL_HEADER = re.compile(r".*(key|cookie|auth|token|secret|session|csrf|xsrf).*")
+_PRIVATE_HEADER = re.compile(r"cookie|hmac|secret|signature|jwt|(webhook|functions)-?key")
 _SCHEME = re.compile(r"(?:[A-Za-z][\w-]{1,19} +(?=\S))?")
 _IN_TEXT = re.compile(r"""(<(?:\w{1,40}:)?(\w{1,40})(?: [^<>]{0,200})?>|\b(\w{1,40})["']? ?[:=] ?["'])([^<>"']++)""")
 _PAIR = re.compile(r"(?<![^?&])([\w%.\[\]-]++)=([^&#]++)")
@@ -47,6 +48,12 @@ _LONGEST_TOKEN = 16_384
 def holds_credential(name: str, value: object) -> bool:
     """Whether a parameter or field of a written request is a credential."""
     return isinstance(value, str) and bool(value.strip()) and _is_named(_CREDENTIAL, name)
+
+
+@lru_cache(maxsize=2048)
+def is_private_header(name: str) -> bool:
+    """Whether a header of an inbound request, named in lower case, holds a credential or a signature."""
+    return _is_named(_CREDENTIAL, name) or bool(_PRIVATE_HEADER.search(name))
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ VARIABLES = {
             "key": "What identifies the record",
             "previous": "The record before it changed",
             "changes": "Each change, from and to",
+            "headers": "A webhook’s headers, named in lower case",
+            "query": "A webhook’s query parameters",
         },
     ),
     "poll": Variable(

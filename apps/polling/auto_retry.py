@@ -92,6 +92,6 @@ def _stored_records(requests: list[list[str]]) -> list[dict[str, Record]]:
 
 
 def _as_listed(payload: bytes | memoryview) -> Record:
-    record, _previous, _changes = unpack(payload)
+    record = unpack(payload)[0]
     record.pop("__request", None)
     return record

@@ -39,6 +39,8 @@ class Event:
     key: str = ""
     previous: Any = None
     changes: dict[str, Any] = field(default_factory=dict)
+    # The `headers` and `query` of an inbound webhook.
+    request: dict[str, Any] | None = None
     origin: str = ""
     page_id: str = ""
     # The secrets that the stored event echoes.
@@ -47,7 +49,13 @@ class Event:
 
     def summary(self) -> dict[str, Any]:
         """The `event` of expressions."""
-        return {"type": self.type, "key": self.key or None, "previous": self.previous, "changes": self.changes}
+        summary = {"type": self.type, "key": self.key or None, "previous": self.previous, "changes": self.changes}
+        return summary | self.request if self.request else summary
+
+    def payload(self) -> list[Any]:
+        """What a run stores of it: the record, and then the fields that follow `key`, in their order."""
+        payload = [self.record, self.previous, self.changes]
+        return [*payload, self.request] if self.request else payload
 
 
 class NewRun(NamedTuple):
@@ -96,7 +104,7 @@ def new_runs(
             key=event.key,
             origin=event.origin,
             poll_id=poll_id,
-            payload=masker.pack([event.record, event.previous, event.changes]),
+            payload=masker.pack(event.payload()),
             page_id=event.page_id,
             depth=event.depth,
             status=status,
@@ -128,12 +136,12 @@ def read_events(runs: Sequence[Any], *, masked: bool = False) -> list[Event]:
     bodies = {page.pk: (read(page.body), () if masked else secrets_in(page.body)) for page in pages}
     events = []
     for run in runs:
-        record, previous, changes = read(run.payload)
+        record, *rest = read(run.payload)
         secrets = () if masked else secrets_in(run.payload)
         if run.page_id in bodies:
             record["raw__body"], in_body = bodies[run.page_id]
             secrets = (*secrets, *in_body)
-        events.append(Event(run.event_type, record, run.key, previous, changes, secrets=secrets))
+        events.append(Event(run.event_type, record, run.key, *rest, secrets=secrets))
     return events
 
 
@@ -143,15 +151,11 @@ def masker_of(compiled: CompiledVersion) -> Masker:
 
 def start_run(compiled: CompiledVersion, event: Event, *, is_test: bool = False, alone: bool = False) -> str:
     """Stores the event and returns its run's id. It waits for the automation's batch, if any, unless `alone`."""
-    run = new_run(compiled, event, is_test=is_test, alone=alone)
-    insert_runs([run])
-    return run.id
-
-
-def new_run(compiled: CompiledVersion, event: Event, *, is_test: bool = False, alone: bool = False) -> NewRun:
     held = "" if alone or is_test else default_hold(compiled)
     masker = masker_of(compiled).including(*event.secrets)
-    return new_runs(compiled, [event], masker, timezone.now(), held=held, is_test=is_test)[0]
+    [run] = new_runs(compiled, [event], masker, timezone.now(), held=held, is_test=is_test)
+    insert_runs([run])
+    return run.id
 
 
 @transaction.atomic

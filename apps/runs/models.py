@@ -223,6 +223,19 @@ class Timer(ScopedModel):
         constraints = [models.UniqueConstraint(fields=["automation", "kind"], name="one_timer_of_a_kind")]
 
 
+class WebhookKey(ScopedModel):
+    """The `key` of an inbound webhook that started a run. It outlasts the run, so that a late repeat starts none."""
+
+    account_lookup = "automation__account"
+
+    pk = models.CompositePrimaryKey("automation", "digest")
+    automation = models.ForeignKey(Automation, models.CASCADE, related_name="+", db_index=False)
+    digest = KeyField(max_length=32)
+    # Ids sort by time, so this also says when the key came.
+    run_id = KeyField(db_index=True)
+    deliveries = models.PositiveBigIntegerField()
+
+
 class LaneKind(models.TextChoices):
     # A step's circuit breaker.
     FAILING = "failing"

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from apps.billing.storage import count_stored, size_of
-from apps.runs.models import Page, Run, StepRecord, StoreEntry
+from apps.runs.models import Page, Run, StepRecord, StoreEntry, WebhookKey
 
 _DELETED_AT_ONCE = 500
 
@@ -32,6 +32,10 @@ def delete_entries(account_id: str, entries: QuerySet[StoreEntry]) -> int:
 def delete_runs(account_id: str, runs: QuerySet[Run]) -> int:
     """Deletes some of an account's runs, and returns their number."""
     return _delete(account_id, runs, size_of_runs)
+
+
+def delete_webhook_keys(account_id: str, keys: QuerySet[WebhookKey]) -> None:
+    _delete(account_id, keys, size_of)
 
 
 def delete_unused_pages(pages: QuerySet[Page]) -> None:

@@ -9,11 +9,12 @@ from apps.common.db.chunking import delete_in_chunks, update_in_chunks
 from apps.common.durations import HOUR, MINUTE
 from apps.common.ids import first_id_at
 from apps.common.periodic import periodic_task
-from apps.runs.models import FINISHED, Admission, Page, Run, Status, StoreEntry, woken
+from apps.runs.models import FINISHED, Admission, Page, Run, Status, StoreEntry, WebhookKey, woken
 from apps.runs.order import stranded_followers
-from apps.runs.storage import delete_entries, delete_runs, delete_unused_pages
+from apps.runs.storage import delete_entries, delete_runs, delete_unused_pages, delete_webhook_keys
 
 KEPT_DRAFTS_FOR = timedelta(days=1)
+KEPT_WEBHOOK_KEYS_FOR = timedelta(days=30)
 
 
 @periodic_task(every=10 * MINUTE)
@@ -51,6 +52,13 @@ def prune_expired_values(now: datetime) -> None:
     expired = StoreEntry.unscoped.filter(expires_at__lte=now)
     for account_id in list(expired.values_list("account", flat=True).distinct()):
         delete_entries(account_id, expired.filter(account=account_id))
+
+
+@periodic_task(every=HOUR)
+def prune_webhook_keys(now: datetime) -> None:
+    old = WebhookKey.unscoped.filter(run_id__lt=first_id_at("run", now - KEPT_WEBHOOK_KEYS_FOR))
+    for account_id in list(old.values_list("automation__account", flat=True).distinct()):
+        delete_webhook_keys(account_id, old.filter(automation__account=account_id))
 
 
 @periodic_task(every=10 * MINUTE)

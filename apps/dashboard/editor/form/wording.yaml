@@ -279,6 +279,23 @@ PollTrigger:
   include_body: {section: Output, label: Add the whole response as raw__body, width: 6}
   include_request: {section: Output, label: Add the request as __request, width: 6}
 
+WebhookTrigger:
+  verify: {label: Signature, help: "With this, a webhook that is not signed with the secret is refused."}
+  key:
+    label: What identifies a delivery
+    placeholder: "{{ event.headers.`x-github-delivery` }}"
+    help: A webhook whose key has come in the last 30 days starts no run.
+
+Verification:
+  scheme:
+    label: Signed as by
+    width: 4
+    options:
+      {github: GitHub or Gitea, stripe: Stripe, slack: Slack, standard: Standard Webhooks or Svix,
+       hmac_sha256: "Another sender, with HMAC-SHA256"}
+  secret: {width: 4, placeholder: "${WEBHOOK.SECRET}", help: One that you paste here is stored as a secret.}
+  header: {width: 4, offers: "", placeholder: X-Signature, when: {scheme: [hmac_sha256]}}
+
 Pagination:
   type:
     label: Next page
