@@ -8,6 +8,8 @@ x-pollwright: &pollwright
   environment:
     DATABASE_URL: postgres://pollwright:${POSTGRES_PASSWORD:?Set it in .env}@database/pollwright
     POLLWRIGHT_SECRET_KEY: ${POLLWRIGHT_SECRET_KEY:?Set it in .env}
+    POLLWRIGHT_FILES_URL: ${POLLWRIGHT_FILES_URL:-/data/files}
+  volumes: ["data:/data"]
   depends_on:
     database: {condition: service_healthy}
 
@@ -38,4 +40,5 @@ services:
       retries: 20
 
 volumes:
+  data:
   database:

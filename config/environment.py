@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 import environ
 
+from config.files import storage_for
+
 SHORTEST_SECRET = 32
 _DATABASE_ENGINES = ("django.db.backends.postgresql", "django.db.backends.sqlite3")
 
@@ -56,6 +58,10 @@ RULES: dict[str, Rule] = {
     "POLLWRIGHT_ALLOWED_NETWORKS": (_networks, "networks with commas between them, such as 10.0.0.0/8,fd00::/8"),
     "POLLWRIGHT_DEBUG": _SWITCH,
     "POLLWRIGHT_EMAILS_A_DAY": _number(0),
+    "POLLWRIGHT_FILES_URL": (
+        lambda text: bool(storage_for(text)),
+        "a folder's full path, or a URL such as s3://key:secret@bucket/prefix?endpoint=https://host&region=name",
+    ),
     "POLLWRIGHT_HSTS_SUBDOMAINS": _SWITCH,
     "POLLWRIGHT_LOG_FORMAT": _one_of("json", "text"),
     "POLLWRIGHT_LOG_LEVEL": _one_of("debug", "info", "warning", "error"),

@@ -7,8 +7,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import environ
+from django.conf import global_settings
 
-from config import environment, keys
+from config import environment, files, keys
 
 environment.check()
 env = environ.Env()
@@ -168,6 +169,11 @@ else:
 # django-q2 forks, which a connection pool does not survive.
 DATABASES["default"] |= {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 
+# The files of runs
+
+FILES_URL = env.str("POLLWRIGHT_FILES_URL", "")
+STORAGES = {**global_settings.STORAGES, "files": files.storage_for(FILES_URL or str(DATA_DIR / "files"))}
+
 # Work
 
 WEB_PROCESSES = env.int("POLLWRIGHT_WEB_PROCESSES", 1)
@@ -216,6 +222,8 @@ SPECTACULAR_SETTINGS = {
     "SERVE_AUTHENTICATION": [],
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {
+        "Format": "apps.outbound.schema.FORMAT_NAMES",
+        "StepFormat": "apps.outbound.schema.STEP_FORMAT_NAMES",
         "RunStatus": "apps.runs.models.Status",
         "AutomationStatus": "apps.automations.models.Automation.Status",
     },

@@ -12,7 +12,8 @@ from apps.automations.models import Automation
 from apps.billing.stripe.subscriptions import end_subscription
 from apps.common.db.chunking import delete_in_chunks
 from apps.credentials.models import Connection, Secret
-from apps.runs.models import StoreEntry
+from apps.runs.files import delete_files
+from apps.runs.models import StoredFile, StoreEntry
 
 
 def close_account(actor: Actor) -> None:
@@ -37,6 +38,7 @@ def erase_account(account: Account) -> None:
     """Deletes a closed account with all of its history. It is safe to cut short and repeat."""
     for automation in Automation.objects.of(account):
         lifecycle.erase(automation)
+    delete_files(StoredFile.objects.of(account))
     delete_in_chunks(StoreEntry.objects.of(account))
     delete_in_chunks(AuditEntry.objects.of(account))
     account.delete()

@@ -17,7 +17,8 @@ from apps.common.durations import HOUR
 from apps.credentials.models import Connection, Secret
 from apps.oauth_provider.models import Grant
 from apps.runs import reports
-from apps.runs.models import Run, StoreEntry
+from apps.runs.files import as_value
+from apps.runs.models import Run, StoredFile, StoreEntry
 
 EXPORTS_AN_HOUR = 5
 PAGE = 100
@@ -53,6 +54,8 @@ def _rows(account: Account) -> Iterator[tuple[str, dict[str, Any]]]:
         for entry in page:
             automation_id = None if entry.owner_id == account.pk else entry.owner_id
             yield "stored_value", {"automation_id": automation_id} | entry_as_data(entry)
+    for page in _pages(StoredFile.objects.of(account).filter(delete_after=None)):
+        yield from (("file", as_value(file)) for file in page)
     for page in _pages(Run.objects.of(account)):
         for run, summary in zip(page, reports.summaries(page), strict=True):
             yield "run", summary | {"steps": reports.steps(run)}

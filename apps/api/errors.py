@@ -24,6 +24,7 @@ _STATUSES = {
     "precondition_failed": 412,
     "rate_limited": 429,
     "storage_full": 429,
+    "storage_unavailable": 503,
 }
 
 

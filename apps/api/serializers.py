@@ -75,9 +75,18 @@ class StepStateSerializer(serializers.Serializer):
     log = AttemptSerializer(many=True)
 
 
+class FileSerializer(serializers.Serializer):
+    file = serializers.CharField(help_text="Its id, for `GET /files/{id}`.")
+    name = serializers.CharField()
+    content_type = serializers.CharField()
+    size = serializers.IntegerField(help_text="In bytes.")
+    sha256 = serializers.CharField()
+
+
 class RunDetailSerializer(RunSerializer):
     replays = serializers.ListField(child=serializers.CharField())
     steps = StepStateSerializer(many=True)
+    files = FileSerializer(many=True)
 
 
 class CountSerializer(serializers.Serializer):

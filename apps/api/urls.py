@@ -13,6 +13,7 @@ from apps.api.views import (
     automations,
     credentials,
     document_schema,
+    files,
     runs,
     schedules,
     sources,
@@ -27,6 +28,7 @@ router.register("automations", automations.AutomationViewSet, "automation")
 router.register(f"automations/(?P<id>{slugs.PATTERN})/store", store.StoreViewSet, "automation-store")
 router.register(f"automations/(?P<id>{slugs.PATTERN})/runs", runs.AutomationRunViewSet, "automation-run")
 router.register("runs", runs.RunViewSet, "run")
+router.register("files", files.FileViewSet, "file")
 router.register("secrets", credentials.SecretViewSet, "secret")
 router.register("connections", credentials.ConnectionViewSet, "connection")
 router.register("apps", apps.AppViewSet, "app")

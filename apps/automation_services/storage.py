@@ -13,7 +13,8 @@ from apps.catalogue.models import ImportedApp, ImportedOperation
 from apps.common.ids import first_id_at
 from apps.credentials.models import Connection, Secret
 from apps.polling.models import Poll, PollBody, Seen, Source, StagedEvent
-from apps.runs.models import Page, Run, StoreEntry, WebhookKey
+from apps.runs.files import size_of_files
+from apps.runs.models import Page, Run, RunFile, StoredFile, StoreEntry, WebhookKey
 from apps.runs.storage import size_of_entries, size_of_pages, size_of_runs
 
 # Measuring reads all of an account's rows, so a large account is measured less often.
@@ -48,6 +49,7 @@ def measure(account_id: str) -> int:
     return (
         size_of_runs(Run.objects.of(account_id))
         + size_without_runs(Automation.objects.of(account_id))
+        + size_of_files(StoredFile.objects.of(account_id))
         + size_of_entries(StoreEntry.objects.of(account_id))
         + size_of(Secret.objects.of(account_id), "value")
         + size_of(Connection.objects.of(account_id), "settings")
@@ -71,7 +73,10 @@ def _size_of_former_history(account_id: str) -> int:
     ended_at = FormerRetention.objects.of(account_id).aggregate(at=Max("ended_at"))["at"]
     if ended_at is None:
         return 0
-    return size_of_runs(Run.objects.of(account_id).filter(pk__lt=first_id_at("run", ended_at)))
+    first_later = first_id_at("run", ended_at)
+    theirs = RunFile.objects.of(account_id).filter(run__lt=first_later).values("file")
+    files = StoredFile.objects.of(account_id).filter(pk__in=theirs)
+    return size_of_runs(Run.objects.of(account_id).filter(pk__lt=first_later)) + size_of_files(files)
 
 
 def measure_soon(account_id: str) -> None:

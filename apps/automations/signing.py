@@ -3,6 +3,7 @@
 import base64
 import hmac
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from apps.accounts.actors import Actor
@@ -21,12 +22,15 @@ def signing_secrets(keys: dict[str, Any]) -> list[str]:
     return secrets
 
 
-def signature_headers(message_id: str, body: bytes, secrets: list[str]) -> dict[str, str]:
-    """The headers that sign a body, by the Standard Webhooks scheme."""
+def signature_headers(message_id: str, body: Iterable[bytes], secrets: list[str]) -> dict[str, str]:
+    """The headers that sign a body, given in chunks, by the Standard Webhooks scheme."""
     now = int(time.time())
-    signed = f"{message_id}.{now}.".encode() + body
     keys = (base64.b64decode(each.removeprefix("whsec_")) for each in secrets)
-    signatures = ("v1," + base64.b64encode(hmac.digest(key, signed, "sha256")).decode() for key in keys)
+    macs = [hmac.new(key, f"{message_id}.{now}.".encode(), "sha256") for key in keys]
+    for chunk in body:
+        for mac in macs:
+            mac.update(chunk)
+    signatures = ("v1," + base64.b64encode(mac.digest()).decode() for mac in macs)
     return {"webhook-id": message_id, "webhook-timestamp": str(now), "webhook-signature": " ".join(signatures)}
 
 

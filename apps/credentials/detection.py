@@ -74,7 +74,7 @@ class CredentialReplacer:
             request["headers"] = {
                 name: self.header(name, value) if isinstance(value, str) else value for name, value in headers.items()
             }
-        for key in ("query", "form"):
+        for key in ("query", "form", "multipart"):
             if request.get(key):
                 request[key] = {name: self.parameter(name, value) for name, value in request[key].items()}
         if "json" in request:

@@ -100,6 +100,19 @@ class Masker:
     def finds_any(self, json_text: bytes) -> bool:
         return bool(self._in_json) and any(spelling in json_text for spelling in self._in_json)
 
+    def finds_any_in(self, chunks: Iterable[bytes]) -> bool:
+        """Whether a long body holds a secret, be it across two chunks."""
+        if not self._in_json:
+            return False
+        spellings = {*self._as_bytes, *self._in_json}
+        overlap, tail = max(map(len, spellings)), b""
+        for chunk in chunks:
+            window = tail + chunk
+            if any(spelling in window for spelling in spellings):
+                return True
+            tail = window[-overlap:]
+        return False
+
     def pack(self, value: Any) -> bytes:
         """The value as it is stored. One that holds a secret is sealed: encrypted for steps, and masked for people."""
         data = jsontext.dumps(value)

@@ -68,7 +68,7 @@ def _message(template: str, request: OutboundRequest, timestamp: str) -> Iterato
         if index % 2 == 0:
             yield piece.encode()
         elif piece == "body":
-            yield request.content
+            yield from request.chunks
         elif piece == "body_sha256":
             yield request.content_sha256.encode()
         else:

@@ -5,11 +5,13 @@ from collections.abc import Container
 from contextlib import closing
 from typing import Self, cast
 
+import httpx
 from multidict import CIMultiDict
 
 from apps.common.durations import in_words
 from apps.common.errors import ExecutionError
-from apps.outbound.limits import MAX_REDIRECTS, too_many_redirects
+from apps.outbound.downloads import receive_file
+from apps.outbound.limits import MAX_REDIRECTS, TooLarge, too_large_for_a_file, too_many_redirects
 from apps.outbound.request import OutboundRequest
 from apps.outbound.response import OutboundResponse
 from apps.outbound.spool import Spool
@@ -40,22 +42,37 @@ class HttpClient:
         content_was_dropped = False
         try:
             async with asyncio.timeout(request.timeout):
-                raw = await self._transport.handle_async_request(request.as_httpx)
+                raw = await self._transport.handle_async_request(await _as_httpx(request))
                 while raw.status_code in _REDIRECTS and raw.status_code not in keep and "location" in raw.headers:
                     raw.close()
                     if len(redirects) == MAX_REDIRECTS:
                         raise too_many_redirects()
                     redirects += (raw.status_code,)
                     previous, request = request, request.redirected(raw.status_code, raw.headers["location"])
-                    if raw.status_code in _MOVED and request.content != previous.content:
+                    if raw.status_code in _MOVED and (request.content, request.upload) != (
+                        previous.content,
+                        previous.upload,
+                    ):
                         content_was_dropped = True
-                    raw = await self._transport.handle_async_request(request.as_httpx)
+                    raw = await self._transport.handle_async_request(await _as_httpx(request))
         except TimeoutError:
             message = f"The request to {request.url.host} timed out after {in_words(request.timeout)}."
             raise ExecutionError(message, retryable=True) from None
+        except TooLarge as error:
+            raise (too_large_for_a_file() if request.file_rule else error) from None
         # httpx's headers are searched from the start at every look-up, and a poll makes several.
         headers = CIMultiDict(raw.headers.items())
         # The timeout is the other side's, so it leaves out any wait for memory.
         with closing(cast(Spool, raw.stream)) as spool:
-            body = await spool.load(headers.get("content-encoding", ""))
-        return OutboundResponse(raw.status_code, headers, body, request.url, content_was_dropped, redirects)
+            rule, file = request.file_rule, None
+            if rule and raw.status_code in rule.statuses:
+                file = await receive_file(spool, headers, always=rule.always)
+            body = b"" if file else await spool.load(headers.get("content-encoding", ""))
+        return OutboundResponse(raw.status_code, headers, body, request.url, content_was_dropped, redirects, file)
+
+
+async def _as_httpx(request: OutboundRequest) -> httpx.Request:
+    if request.signer and request.upload:
+        # A signature may cover every byte.
+        request = await asyncio.to_thread(request.signer, request)
+    return request.as_httpx

@@ -16,6 +16,7 @@ from apps.common.errors import ExecutionError
 from apps.outbound import limits
 from apps.outbound.certificates import Certificates
 from apps.outbound.compression import ACCEPT_ENCODING
+from apps.outbound.local_file import LocalFile, Reader
 from apps.outbound.proxy import proxy_unreachable
 from apps.outbound.spool import Spool
 
@@ -35,7 +36,6 @@ _CERTIFICATE_ALERT = re.compile(r"ALERT_(CERTIFICATE_\w+|\w+_CERTIFICATE|UNKNOWN
 _OPTIONS = {
     CurlOpt.NOSIGNAL: 1,
     CurlOpt.BUFFERSIZE: 128 * 1024,
-    CurlOpt.MAXFILESIZE_LARGE: limits.MAX_BODY,
     CurlOpt.MAXAGE_CONN: IDLE_SECONDS,
     # Otherwise libcurl takes a proxy from the environment.
     CurlOpt.PROXY: "",
@@ -66,13 +66,13 @@ class RequestKind(IntEnum):
             return RequestKind.HEAD
         return (
             RequestKind.WITHOUT_BODY
-            if request.method in _SAFE_METHODS and not request.read()
+            if request.method in _SAFE_METHODS and not _body_size(request)
             else RequestKind.REPEATABLE_BODY
         )
 
 
 _OPTIONS_BY_KIND: dict[RequestKind, dict[CurlOpt, Any]] = {
-    RequestKind.HEAD: {CurlOpt.NOBODY: 1, CurlOpt.MAXFILESIZE_LARGE: 0},
+    RequestKind.HEAD: {CurlOpt.NOBODY: 1},
     RequestKind.WITHOUT_BODY: {},
     RequestKind.REPEATABLE_BODY: {CurlOpt.POST: 1},
     RequestKind.SINGLE_USE_BODY: {CurlOpt.POST: 1},
@@ -85,7 +85,11 @@ def may_use_kept_connection(request: httpx.Request) -> bool:
     When a kept connection dies before the answer, libcurl sends the request again, although the server may have acted
     on it. It does not when the connection is new, or when it cannot rewind the body.
     """
-    return request.method in _IDEMPOTENT_METHODS or bool(request.read())
+    return request.method in _IDEMPOTENT_METHODS or bool(_body_size(request))
+
+
+def _body_size(request: httpx.Request) -> int:
+    return request.stream.size if isinstance(request.stream, LocalFile) else len(request.read())
 
 
 class StaleConnection(Exception):
@@ -95,8 +99,8 @@ class StaleConnection(Exception):
 class _SingleUseBody:
     """A request's body that libcurl cannot rewind, and so cannot send twice."""
 
-    def __init__(self, content: bytes, curl: Curl) -> None:
-        self._content = io.BytesIO(content)
+    def __init__(self, content: io.BytesIO | Reader, curl: Curl) -> None:
+        self._content = content
         self._curl: Curl | None = curl
 
     def read(self, size: int) -> bytes:
@@ -164,7 +168,7 @@ class Handle:
         self._may_repeat = kind is not RequestKind.SINGLE_USE_BODY and not on_new_connection
         self._values: dict[CurlOpt, bytes | int] = {}
         self._headers: list[tuple[bytes, bytes]] | None = None
-        self._upload: io.BytesIO | _SingleUseBody = io.BytesIO()
+        self._upload: io.BytesIO | Reader | _SingleUseBody = io.BytesIO()
         self._head, self._body = _Chunks(), _BodyWriter()
         self._proxy_options: dict[CurlOpt, Any] = {}
 
@@ -183,7 +187,9 @@ class Handle:
         # As part of the URL, libcurl would respell the path, which breaks a signature.
         self._set(CurlOpt.REQUEST_TARGET, request.url.raw_path)
         if self._sends_body:
-            self._set_body(request.read())
+            self._set_body(request)
+        if request.method != "HEAD":
+            self._set(CurlOpt.MAXFILESIZE_LARGE, request.extensions.get("max_size", limits.MAX_BODY))
 
     def set_proxy(self, options: dict[CurlOpt, Any]) -> None:
         """Call it after `set_request`. The options are kept, because libcurl does not copy a list."""
@@ -196,9 +202,10 @@ class Handle:
             self.curl.setopt(option, value)
             self._values[option] = value
 
-    def _set_body(self, content: bytes) -> None:
-        self._upload = io.BytesIO(content) if self._may_repeat else _SingleUseBody(content, self.curl)
-        self._set(CurlOpt.POSTFIELDSIZE_LARGE, len(content))
+    def _set_body(self, request: httpx.Request) -> None:
+        content = request.stream.reader() if isinstance(request.stream, LocalFile) else io.BytesIO(request.read())
+        self._upload = content if self._may_repeat else _SingleUseBody(content, self.curl)
+        self._set(CurlOpt.POSTFIELDSIZE_LARGE, _body_size(request))
         self.curl.setopt(CurlOpt.READDATA, self._upload)
         if self._may_repeat:
             self.curl.setopt(CurlOpt.SEEKDATA, self._upload)

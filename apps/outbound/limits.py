@@ -4,6 +4,8 @@ from apps.common.errors import ExecutionError
 
 MAX_BODY_MB = 20
 MAX_BODY = MAX_BODY_MB * 1024 * 1024
+MAX_FILE_MB = 100
+MAX_FILE = MAX_FILE_MB * 1024 * 1024
 MAX_VALUES = 3_000_000
 MAX_DEPTH = 200
 MAX_HEADERS = 128
@@ -16,6 +18,12 @@ class TooLarge(ExecutionError):
 
 def too_large() -> TooLarge:
     return TooLarge(f"The response is larger than the limit of {MAX_BODY_MB} MB. Ask for fewer records a page.")
+
+
+def too_large_for_a_file() -> TooLarge:
+    return TooLarge(
+        f"The response is larger than the limit of {MAX_FILE_MB} MB for a file, or {MAX_BODY_MB} MB for data."
+    )
 
 
 def too_deep() -> ExecutionError:

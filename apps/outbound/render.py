@@ -5,14 +5,16 @@ from typing import Any, Protocol
 
 from apps.common import jsontext
 from apps.common.errors import ExecutionError
+from apps.common.schema import as_list
 from apps.expressions.scope import Scope
-from apps.expressions.templates import DataTemplate, SecretPlaceholder, Template
+from apps.expressions.templates import DataTemplate, SecretPlaceholder, Template, as_text
 from apps.outbound import escaping
 from apps.outbound.escaping import url_text
 from apps.outbound.parsers.text import charset_in
 from apps.outbound.request import OutboundRequest
 from apps.outbound.schema import RequestFields
-from apps.outbound.urls import Pairs, as_pairs, encode_pairs
+from apps.outbound.uploads import FileBody, FileReference, Multipart, is_multipart
+from apps.outbound.urls import Pairs, encode_pairs
 
 SecretHosts = Mapping[str, Sequence[str]]
 
@@ -62,7 +64,10 @@ class RequestTemplate:
     async def _add_body(self, request: OutboundRequest, scope: Scope) -> OutboundRequest:
         if not self._body:
             return request
-        return request.with_content(*await self._body.render(scope, request.headers.get("Content-Type")))
+        content, content_type = await self._body.render(scope, request.headers.get("Content-Type"))
+        if isinstance(content, bytes):
+            return request.with_content(content, content_type)
+        return request.with_file_body(content, content_type)
 
 
 def _are_fixed(templates: Iterable[Template]) -> bool:
@@ -91,11 +96,11 @@ class PairsTemplate:
         self.templates = [template for _, template in self._named]
         self.secret_keys = {name for name, template in self._named if template.secret_names}
 
+    async def values(self, scope: Scope) -> list[tuple[str, Any]]:
+        return [(name, each) for name, template in self._named for each in as_list(await template.value(scope))]
+
     async def render(self, scope: Scope) -> Pairs:
-        pairs: list[tuple[str, str]] = []
-        for name, template in self._named:
-            pairs += as_pairs({name: await template.value(scope)})
-        return tuple(pairs)
+        return tuple((name, as_text(value)) for name, value in await self.values(scope))
 
 
 class BodyTemplate(Protocol):
@@ -103,7 +108,7 @@ class BodyTemplate(Protocol):
 
     templates: list[Template]
 
-    async def render(self, scope: Scope, content_type: str | None) -> tuple[bytes, str]:
+    async def render(self, scope: Scope, content_type: str | None) -> tuple[bytes | FileBody, str]:
         """The content, and its type: the one given, else the one that suits it."""
 
 
@@ -119,18 +124,36 @@ class JsonBody:
 
 
 class FormBody:
-    """The `form` field: names and values, sent URL-encoded."""
+    """The `form` field: names and values, sent URL-encoded unless the Content-Type says multipart."""
 
     def __init__(self, values: Mapping[str, Sequence[str]]) -> None:
         self._pairs = PairsTemplate(values)
         self.templates = self._pairs.templates
 
-    async def render(self, scope: Scope, content_type: str | None) -> tuple[bytes, str]:
-        return "&".join(encode_pairs(await self._pairs.render(scope))).encode(), content_type or FORM
+    async def render(self, scope: Scope, content_type: str | None) -> tuple[bytes | FileBody, str]:
+        values = await self._pairs.values(scope)
+        if is_multipart(content_type):
+            return _multipart(values, content_type)
+        if any(FileReference.read(value) for _, value in values):
+            raise ExecutionError("A `form` cannot hold a file. Send these fields as `multipart`.")
+        pairs = tuple((name, as_text(value)) for name, value in values)
+        return "&".join(encode_pairs(pairs)).encode(), content_type or FORM
+
+
+class MultipartBody(FormBody):
+    """The `multipart` field: names with text or files."""
+
+    async def render(self, scope: Scope, content_type: str | None) -> tuple[bytes | FileBody, str]:
+        return _multipart(await self._pairs.values(scope), content_type)
+
+
+def _multipart(values: Sequence[tuple[str, Any]], content_type: str | None) -> tuple[bytes | FileBody, str]:
+    body = Multipart(values)
+    return body if body.references else b"".join(body.chunks({})), body.content_type(content_type)
 
 
 class TextBody:
-    """The `body` field: text, in which inserted values are escaped to suit the content type."""
+    """The `body` field: one file, or text in which inserted values are escaped to suit the content type."""
 
     def __init__(self, text: str) -> None:
         self._template = Template.parse(text)
@@ -139,9 +162,12 @@ class TextBody:
         self._is_one_piece = len(Template.parse(text.strip()).pieces) == 1
         self.templates = [self._template]
 
-    async def render(self, scope: Scope, content_type: str | None) -> tuple[bytes, str]:
+    async def render(self, scope: Scope, content_type: str | None) -> tuple[bytes | FileBody, str]:
         resolved = await self._template.resolve(scope)
         if self._is_one_piece:
+            for _, value in resolved:
+                if file := FileReference.read(value):
+                    return file, content_type or file.content_type
             text = escaping.plain_text(resolved)
             content_type = content_type or _type_of(text)
         else:
@@ -155,6 +181,8 @@ def body_of(fields: RequestFields) -> BodyTemplate | None:
         return JsonBody(fields.json_)
     if fields.form is not None:
         return FormBody(fields.form)
+    if fields.multipart is not None:
+        return MultipartBody(fields.multipart)
     return TextBody(fields.body) if fields.body else None
 
 

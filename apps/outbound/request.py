@@ -15,7 +15,11 @@ from apps.common import jsontext
 from apps.common.errors import ExecutionError
 from apps.expressions.paths import Path
 from apps.outbound.certificates import Certificates
+from apps.outbound.downloads import FileRule
 from apps.outbound.escaping import basic_authorization, header_text
+from apps.outbound.limits import MAX_FILE
+from apps.outbound.local_file import LocalFile
+from apps.outbound.uploads import FileBody
 from apps.outbound.urls import Pairs, add_query, as_pairs, host_matches, is_https_upgrade, parse_url, same_origin
 
 DEFAULT_TIMEOUT = 60
@@ -50,6 +54,10 @@ class OutboundRequest:
     certificates: Certificates | None = None
     # Whether a redirect or a link has led to another origin, after which no credentials are added.
     left_origin: bool = False
+    # In place of `content`: a body that names files, and its bytes once they have been opened.
+    file_body: FileBody | None = None
+    upload: LocalFile | None = None
+    file_rule: FileRule | None = None
 
     @classmethod
     def to(
@@ -87,6 +95,15 @@ class OutboundRequest:
     def with_content(self, content: bytes, content_type: str) -> Self:
         return self._with(content=content, headers=_merged(self.headers, {"Content-Type": content_type}))
 
+    def with_file_body(self, body: FileBody, content_type: str) -> Self:
+        return self._with(file_body=body, headers=_merged(self.headers, {"Content-Type": content_type}))
+
+    def with_upload(self, upload: LocalFile) -> Self:
+        return self._with(upload=upload)
+
+    def with_file_rule(self, rule: FileRule | None) -> Self:
+        return self._with(file_rule=rule) if rule else self
+
     def with_json_value(self, path: Path, value: Any) -> Self:
         try:
             document = jsontext.loads(self.content or b"{}")
@@ -119,7 +136,12 @@ class OutboundRequest:
 
     @property
     def content_sha256(self) -> str:
-        return hashlib.sha256(self.content).hexdigest()
+        return self.upload.sha256 if self.upload else hashlib.sha256(self.content).hexdigest()
+
+    @property
+    def chunks(self) -> Iterable[bytes]:
+        """The body. An upload is read from disk, so go through that outside the event loop."""
+        return self.upload or [self.content]
 
     def host_outside(self, hosts: Iterable[str]) -> str | None:
         """A host that the request goes to although it is not one of these. Either spelling of a name may be listed."""
@@ -148,24 +170,29 @@ class OutboundRequest:
         if (status == 303 and self.method != "HEAD") or (status in (301, 302) and self.method == "POST"):
             headers = CIMultiDict(request.headers)
             headers.popall("Content-Type", None)
-            return request._with(method="GET", headers=headers, content=b"")
+            return request._with(method="GET", headers=headers, content=b"", file_body=None, upload=None)
         return request._with(method=self.method)
 
     @cached_property
     def as_httpx(self) -> httpx.Request:
         """The request as it is sent, credentials included."""
+        if self.file_body and not self.upload:
+            raise ExecutionError("Only a step can send a file.")
         if self.signer:
             return self.signer(self).as_httpx
         url = add_query(self.url, self.credential_query, replacing=dict(self.credential_query))
         headers = _merged(self.headers, dict(self.credential_headers)) if self.credential_headers else self.headers
         encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
-        request = httpx.Request(self.method, url, headers=encoded, stream=httpx.ByteStream(self.content))
+        request = httpx.Request(self.method, url, headers=encoded, stream=self.upload or httpx.ByteStream(self.content))
+        if self.file_rule:
+            request.extensions["max_size"] = MAX_FILE
         if self.certificates:
             request.extensions["certificates"] = self.certificates
         return request
 
     def _on_another_origin(self, url: httpx.URL) -> Self:
-        return self._at(url, "GET", CIMultiDict(_DEFAULT_HEADERS), b"", self.timeout)._with(left_origin=True)
+        bare = self._at(url, "GET", CIMultiDict(_DEFAULT_HEADERS), b"", self.timeout)
+        return bare._with(left_origin=True, file_rule=self.file_rule)
 
     def _with(self, **changes: Any) -> Self:
         # Several times quicker than dataclasses.replace, and every poll makes a copy or two.

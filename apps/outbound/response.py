@@ -11,6 +11,7 @@ import httpx
 
 from apps.common.durations import DAY
 from apps.common.offload import offload
+from apps.outbound.local_file import LocalFile
 from apps.outbound.parsers import Body, parse_body
 from apps.outbound.schema import RequestFields
 from apps.outbound.urls import parse_url
@@ -31,6 +32,8 @@ class OutboundResponse:
     """A redirect said that the address has moved, and the request's body could not go along. Nobody received it."""
     redirects: tuple[int, ...] = ()
     """The statuses of the redirects that were followed to get here, in order."""
+    file: LocalFile | None = None
+    """In place of `body`, if the request's `file_rule` makes it a file. Whoever sent the request closes it."""
 
     @property
     def retryable(self) -> bool:

@@ -1,7 +1,7 @@
 """The fields of a request, the same wherever one stands in an automation."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
@@ -88,9 +88,13 @@ FieldText = Annotated[str, checked_by(FieldSelector.parse)]
 Method = Annotated[str, AfterValidator(_checked_method)]
 Value = Annotated[TemplateText, BeforeValidator(_scalar_as_text, json_schema_input_type=_Scalar)]
 Values = Annotated[tuple[Value, ...], BeforeValidator(_listed, json_schema_input_type=_Scalar | list[_Scalar])]
+_FormatOrFile = Literal[Format, "binary"]
+StepFormat = Annotated[_FormatOrFile, BeforeValidator(_lower)]
 StatusCodes = Annotated[
     tuple[int, ...], BeforeValidator(as_list, json_schema_input_type=int | list[int]), AfterValidator(_checked_codes)
 ]
+# The OpenAPI description names its enumerations by their values.
+FORMAT_NAMES, STEP_FORMAT_NAMES = get_args(Format), get_args(_FormatOrFile)
 
 
 class RequestFields(StrictModel):
@@ -102,6 +106,7 @@ class RequestFields(StrictModel):
     body: TemplateText | None = None
     json_: TemplateData = Field(default=None, alias="json")
     form: dict[str, Values] | None = None
+    multipart: dict[str, Values] | None = None
     connection: str | None = None
     timeout: Annotated[Duration, Field(gt=0, le=MAX_TIMEOUT)] = DEFAULT_TIMEOUT
     rate: Rate | None = None
@@ -132,8 +137,8 @@ class RequestFields(StrictModel):
 
     @model_validator(mode="after")
     def _has_at_most_one_body(self) -> Self:
-        bodies = {"body": self.body, "json": self.json_, "form": self.form}
+        bodies = {"body": self.body, "json": self.json_, "form": self.form, "multipart": self.multipart}
         given = [name for name, value in bodies.items() if value is not None]
         if len(given) > 1:
-            raise misplaced(((given[1],), "A request takes only one of `body`, `json` and `form`."))
+            raise misplaced(((given[1],), "A request takes only one of `body`, `json`, `form` and `multipart`."))
         return self

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from typing import IO
 
 import httpx
@@ -9,8 +10,9 @@ import httpx
 from apps.common.errors import ExecutionError
 from apps.common.offload import LARGE, offload
 from apps.common.work import current_work
-from apps.outbound.compression import decompress
-from apps.outbound.limits import MAX_VALUES, TooLarge
+from apps.outbound.compression import decompress, decompress_chunks
+from apps.outbound.limits import MAX_BODY, MAX_VALUES, TooLarge, too_large
+from apps.outbound.local_file import CHUNK_SIZE
 
 # A body is held as bytes, as data and as what is stored, and each value in it becomes an object.
 _COPIES = 4
@@ -46,8 +48,11 @@ class Spool(httpx.SyncByteStream):
     def __iter__(self) -> Iterator[bytes]:
         if self._file:
             self._file.seek(0)
-            yield self._file.read()
+            yield from iter(partial(self._file.read, CHUNK_SIZE), b"")
         yield from self._chunks
+
+    def start(self, size: int) -> bytes:
+        return next(iter(self), b"")[:size]
 
     def close(self) -> None:
         if self._file:
@@ -61,6 +66,8 @@ class Spool(httpx.SyncByteStream):
                 return decompress(body, content_encoding, LARGE) if content_encoding else body
             except TooLarge:
                 pass
+        if self.size > MAX_BODY:
+            raise too_large()
         size = max(self.size, LARGE + 1)
         body, memory = await offload(size, self._read_and_measure, content_encoding)
         work = current_work()
@@ -72,7 +79,7 @@ class Spool(httpx.SyncByteStream):
         return await offload(size, self._read, content_encoding)
 
     def _read(self, content_encoding: str) -> bytes:
-        return decompress(b"".join(self), content_encoding)
+        return b"".join(decompress_chunks(self, content_encoding))
 
     def _read_and_measure(self, content_encoding: str) -> tuple[bytes, int]:
         body = self._read(content_encoding)

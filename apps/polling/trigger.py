@@ -87,7 +87,8 @@ def _max_pages(trigger: PollTrigger) -> int:
 
 
 def _request(trigger: PollTrigger) -> list[Any]:
-    return [trigger.method, trigger.query, trigger.body, trigger.json_, trigger.form]
+    request = [trigger.method, trigger.query, trigger.body, trigger.json_, trigger.form]
+    return request if trigger.multipart is None else [*request, trigger.multipart]
 
 
 def _source_id(compiled: CompiledVersion, trigger: PollTrigger, url: str) -> str:

@@ -19,6 +19,7 @@ from apps.common.db.chunking import chunks
 from apps.common.ids import new_id
 from apps.credentials.loading import load_credentials
 from apps.credentials.masking import Masker, secrets_in, unpack, unpack_masked
+from apps.runs.files import share_event_files
 from apps.runs.models import HeldReason, Page, Run, Status, Timer
 from apps.runs.storage import delete_runs
 from apps.schedules.timetable import Timetable
@@ -168,6 +169,7 @@ def send_batch(compiled: CompiledVersion) -> str | None:
         secrets = [*{secret for event in events for secret in event.secrets}]
         run_id = start_run(compiled, Event("batch", [event.record for event in events], secrets=secrets), alone=True)
         for chunk in chunks(batch):
+            share_event_files(chunk, run_id)
             delete_runs(compiled.account_id, Run.unscoped.filter(pk__in=chunk))
     return run_id
 

@@ -177,6 +177,42 @@ class Page(ScopedModel):
     body = models.BinaryField()
 
 
+class StoredFile(TenantModel):
+    """A file that a step fetched or a webhook brought. Its bytes are in the `files` storage."""
+
+    id = id_field("file")
+    name = models.TextField()
+    content_type = models.TextField()
+    size = models.PositiveBigIntegerField()
+    sha256 = models.CharField(max_length=64)
+    # A file cannot be masked, so such a one is kept from people.
+    holds_secret = models.BooleanField(default=False)
+    # Set while no run uses it.
+    delete_after = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["delete_after"], condition=models.Q(delete_after__isnull=False), name="files_unused")
+        ]
+
+    @property
+    def storage_name(self) -> str:
+        return f"{self.account_id}/{self.pk}"
+
+
+class RunFile(ScopedModel):
+    """A run's right to a file. A replay or a batch shares the files of the events that it takes over."""
+
+    account_lookup = "file__account"
+
+    pk = models.CompositePrimaryKey("run", "file")
+    # `files.release_files_of` deletes these rows, since it must know which files they led to.
+    run = models.ForeignKey(Run, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False)
+    file = models.ForeignKey(StoredFile, models.CASCADE, related_name="uses")
+    # The step that fetched it; empty if it came with the event.
+    path = KeyField(max_length=500)
+
+
 class StoreScope(models.TextChoices):
     AUTOMATION = "automation", "This automation"
     ACCOUNT = "account", "The whole account"

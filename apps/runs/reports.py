@@ -11,6 +11,7 @@ from apps.automations.compiled import compiled_versions
 from apps.billing.metering import STORAGE_CURE
 from apps.credentials.masking import Masker
 from apps.runs.create import read_events
+from apps.runs.files import as_value, files_of
 from apps.runs.hook_urls import resume_token
 from apps.runs.models import FINISHED, HeldReason, Lane, Run, Status, WaitingReason
 from apps.runs.step_state import StepState, read_states
@@ -51,7 +52,8 @@ def _next_turns(runs: Sequence[Run]) -> dict[str | None, datetime | None]:
 
 
 def detail(run: Run) -> dict[str, Any]:
-    return summaries([run])[0] | {"replays": replay_ids(run), "steps": steps(run)}
+    files = [as_value(file) for file in files_of(run.pk)]
+    return summaries([run])[0] | {"replays": replay_ids(run), "steps": steps(run), "files": files}
 
 
 def replay_ids(run: Run) -> list[str]:

@@ -19,6 +19,7 @@ from apps.common.errors import Conflict
 from apps.expressions.changes import same
 from apps.expressions.paths import MISSING
 from apps.runs.create import default_hold, masker_of, read_events, start_run
+from apps.runs.files import share_event_files
 from apps.runs.models import AWAKE, UNFINISHED, Admission, HeldReason, Page, Run, Status, WaitingReason, woken
 from apps.runs.order import supersede, wake_followers
 from apps.runs.retries import MAY_BE_RESENT, requeued, retry_waiting_runs
@@ -138,6 +139,7 @@ def replay(actor: Actor, run: Run, record: Any = MISSING) -> Run:
     replays = Run.objects.of(actor.account).filter(pk=start_run(compiled, event, is_test=run.is_test, alone=True))
     replays.update(replay_of=run.pk)
     new_run = replays.get()
+    share_event_files([run.pk], new_run.pk)
     supersede([run.pk], new_run.pk, timezone.now())
     actor.audit("replayed run", run.pk)
     return new_run

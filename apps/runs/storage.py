@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from apps.billing.storage import count_stored, size_of
+from apps.runs.files import release_files_of
 from apps.runs.models import Page, Run, StepRecord, StoreEntry, WebhookKey
 
 _DELETED_AT_ONCE = 500
@@ -30,8 +31,8 @@ def delete_entries(account_id: str, entries: QuerySet[StoreEntry]) -> int:
 
 
 def delete_runs(account_id: str, runs: QuerySet[Run]) -> int:
-    """Deletes some of an account's runs, and returns their number."""
-    return _delete(account_id, runs, size_of_runs)
+    """Deletes some of an account's runs with their files, and returns their number."""
+    return _delete(account_id, runs, size_of_runs, then=release_files_of)
 
 
 def delete_webhook_keys(account_id: str, keys: QuerySet[WebhookKey]) -> None:
@@ -46,7 +47,9 @@ def delete_unused_pages(pages: QuerySet[Page]) -> None:
         _delete(account_id, pages.filter(automation=automation_id).exclude(pk__in=in_use), size_of_pages)
 
 
-def _delete(account_id: str, rows: QuerySet, size: Callable[[QuerySet], int]) -> int:
+def _delete(
+    account_id: str, rows: QuerySet, size: Callable[[QuerySet], int], then: Callable[[list[str]], None] | None = None
+) -> int:
     """With a transaction for each chunk, so that SQLite's one writer is never held for long."""
     deleted = 0
     while keys := list(rows.values_list("pk", flat=True)[:_DELETED_AT_ONCE]):
@@ -54,5 +57,7 @@ def _delete(account_id: str, rows: QuerySet, size: Callable[[QuerySet], int]) ->
             chunk = rows.filter(pk__in=keys)
             count_stored({account_id: -size(chunk)})
             chunk.only("pk").delete()
+            if then:
+                then(keys)
         deleted += len(keys)
     return deleted

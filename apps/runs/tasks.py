@@ -9,7 +9,8 @@ from apps.common.db.chunking import delete_in_chunks, update_in_chunks
 from apps.common.durations import HOUR, MINUTE
 from apps.common.ids import first_id_at
 from apps.common.periodic import periodic_task
-from apps.runs.models import FINISHED, Admission, Page, Run, Status, StoreEntry, WebhookKey, woken
+from apps.runs.files import delete_files
+from apps.runs.models import FINISHED, Admission, Page, Run, Status, StoredFile, StoreEntry, WebhookKey, woken
 from apps.runs.order import stranded_followers
 from apps.runs.storage import delete_entries, delete_runs, delete_unused_pages, delete_webhook_keys
 
@@ -45,6 +46,11 @@ def prune_former_retentions(now: datetime) -> None:
     for former in FormerRetention.unscoped.filter(ended_at__lt=now - HISTORY_GRACE):
         if not Run.objects.of(former.account_id).filter(pk__lt=first_id_at("run", former.ended_at)).exists():
             former.delete()
+
+
+@periodic_task(every=10 * MINUTE)
+def prune_unused_files(now: datetime) -> None:
+    delete_files(StoredFile.unscoped.filter(delete_after__lte=now))
 
 
 @periodic_task(every=10 * MINUTE)

@@ -24,6 +24,8 @@ ROOT = Path(__file__).parents[2]
         ("DATABASE_URL", "mysql://me:hunter2@db/x", "postgres://me:hunter2@db/x?sslmode=require"),
         ("DATABASE_URL", "me:hunter2@db", ""),
         ("EMAIL_URL", "mail.example:587", "smtp+tls://me:hunter2@mail.example:587"),
+        ("POLLWRIGHT_FILES_URL", "files", "/mnt/shared"),
+        ("POLLWRIGHT_FILES_URL", "s3://me:hunter2@minio:9000/x", "s3://me:hunter2@x?endpoint=http://minio:9000"),
         ("POLLWRIGHT_WEB_PROCESSES", "0", ""),
         ("POLLWRIGHT_DEBUG", "flase", "False"),
         ("POLLWRIGHT_LOG_LEVEL", "loud", "DEBUG"),

@@ -32,3 +32,11 @@ def test_a_place_that_cannot_be_written_is_one_line(transactional_db, tmp_path):
 def test_postgresql_is_sent_to_its_own_tool(tmp_path):
     with pytest.raises(CommandError, match="pg_dump"):
         back_up(tmp_path / "monday")
+
+
+@sqlite_only
+def test_the_files_of_runs_are_copied(transactional_db, tmp_path, flow, server, owner):
+    server.routes["/logo"] = b"\x89PNG"
+    [file] = flow.run_steps([{"id": "get", "type": "http", "url": f"{server.url}/logo"}])["files"]
+    back_up(tmp_path / "monday")
+    assert (tmp_path / "monday" / "files" / owner.account.pk / file["file"]).read_bytes() == b"\x89PNG"

@@ -126,3 +126,17 @@ def test_addresses_come_as_a_list_or_with_separators(flow, mailbox, settings, to
 def test_a_copy_goes_to_no_stranger_either(flow, mailbox):
     assert "not a member" in flow.run_steps([email(cc="stranger@example.org")])["error"]
     assert "`cc` is not a list" in flow.run_steps([email(cc="a@example.com b@example.com")])["error"]
+
+
+@pytest.mark.parametrize("content_type", ["text/csv; charset=windows-1252", "message/rfc822", "image/png"])
+def test_an_attachment_arrives_with_the_same_bytes(flow, mailbox, server, content_type):
+    content = b"caf\xe9\r\nnext\nline\r"
+    server.routes["/Zo%C3%AB.dat"] = Answer(content, headers={"Content-Type": content_type})
+    fetch = {"id": "get", "type": "http", "url": f"{server.url}/Zoë.dat", "format": "binary"}
+    flow.run_steps([fetch, email(html="<p>Hi</p>", attachments=["{{ [results.get] }}", "{{ trigger.absent }}"])])
+    [attachment] = mailbox.messages[0].iter_attachments()
+    assert (attachment.get_filename(), attachment.get_payload(decode=True)) == ("Zoë.dat", content)
+
+
+def test_an_attachment_must_be_a_file(flow, mailbox):
+    assert "`format: binary`" in flow.run_steps([email(attachments="/etc/hostname")])["error"]

@@ -71,6 +71,7 @@ WHY_NO_TOOL = {
     "POST /connections": TAKES_A_CREDENTIAL,
     "PUT /connections/{id}": TAKES_A_CREDENTIAL,
     "PATCH /connections/{id}": TAKES_A_CREDENTIAL,
+    "GET /files/{id}": "get_run names a run's files, and a model has no use for their bytes.",
     "POST /assistant": "A model has the tools that the assistant would use.",
 }
 WHY_NO_OPERATION = {

@@ -22,12 +22,12 @@ class StoreEntrySerializer(serializers.Serializer):
 
 
 class StoreFilter(serializers.Serializer):
-    scope = serializers.ChoiceField(StoreScope.choices, default=StoreScope.AUTOMATION.value)
+    scope = serializers.ChoiceField(StoreScope.values, default=StoreScope.AUTOMATION.value)
     search = serializers.CharField(required=False, allow_blank=True, max_length=200, help_text="Text in the key.")
 
 
 class ClearStoreInput(Input):
-    scope = serializers.ChoiceField(StoreScope.choices, default=StoreScope.AUTOMATION.value)
+    scope = serializers.ChoiceField(StoreScope.values, default=StoreScope.AUTOMATION.value)
 
 
 class DeleteValueInput(ClearStoreInput):

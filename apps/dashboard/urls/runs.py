@@ -8,6 +8,7 @@ urlpatterns = [
     path("automations/<id:id>/deliveries", health.deliveries, name="automation-deliveries"),
     path("runs", runs.account_runs, name="runs"),
     path("runs/<id:id>", runs.run, name="run"),
+    path("files/<id:id>", runs.download, name="file"),
     path("runs/<id:id>/retry", actions.retry, name="run-retry"),
     path("runs/<id:id>/cancel", actions.cancel, name="run-cancel"),
     path("runs/<id:id>/approve", actions.approve, name="run-approve"),

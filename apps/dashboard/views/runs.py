@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.http import HttpResponse
+from django.http import FileResponse, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
@@ -12,9 +12,11 @@ from apps.automations.models import Automation, Version
 from apps.common.jsontext import storable
 from apps.dashboard.forms.runs import RunFilterForm
 from apps.dashboard.pages import FORM, SiteRequest, page
+from apps.outbound.uploads import UNKNOWN_TYPE
 from apps.polling.explain import explain as explain_record
 from apps.runs import reports
-from apps.runs.models import UNFINISHED, Run, Status
+from apps.runs.files import as_download
+from apps.runs.models import UNFINISHED, Run, Status, StoredFile
 from apps.runs.queries import RunPage, RunQuery
 from apps.runs.reports import describe_status
 from apps.search.queries import search_runs
@@ -72,6 +74,12 @@ def run(request: SiteRequest, run: Run) -> HttpResponse:
         and run.answer is None,
     }
     return render(request, "dashboard/runs/run.html", context)
+
+
+@page(of=StoredFile.unscoped.filter(delete_after=None))
+def download(request: SiteRequest, file: StoredFile) -> FileResponse:
+    # Under its own type, a tenant's file could be loaded as one of this site's scripts or styles.
+    return as_download(file, UNKNOWN_TYPE)
 
 
 @page(methods=FORM, of=Automation)

@@ -103,7 +103,9 @@ def _request(alert: Alert, alert_settings: AlertSettings) -> OutboundRequest:
     text = html.escape(_text(alert), quote=False)
     data = {"account": alert.account_id, "summary": alert.summary, **alert.content}
     body = jsontext.dumps({"type": "alert", "timestamp": alert.created_at.isoformat(), "text": text, "data": data})
-    headers = {"Content-Type": "application/json"} | signature_headers(alert.pk, body, [alert_settings.signing_secret])
+    headers = {"Content-Type": "application/json"} | signature_headers(
+        alert.pk, [body], [alert_settings.signing_secret]
+    )
     return OutboundRequest.to(
         alert_settings.webhook_url, method="POST", headers=headers, content=body, timeout=WEBHOOK_TIMEOUT
     )

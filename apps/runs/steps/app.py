@@ -8,7 +8,7 @@ from apps.catalogue.schema import Action, App
 from apps.common.errors import ExecutionError
 from apps.outbound.render import RequestTemplate
 from apps.outbound.request import OutboundRequest
-from apps.outbound.schema import RequestFields, UrlText
+from apps.outbound.schema import RequestFields, StepFormat, UrlText
 from apps.runs.steps.base import BaseStep, StepContext
 from apps.runs.steps.http import HttpStep
 
@@ -35,6 +35,7 @@ class AppStep(ActionCaller, BaseStep):
 
 class _Request(RequestFields):
     url: UrlText
+    format: StepFormat = "json"  # type: ignore[assignment]
 
 
 class ActionStep(HttpStep):

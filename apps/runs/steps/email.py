@@ -2,8 +2,10 @@ import asyncio
 import re
 import smtplib
 from collections.abc import Iterable
+from email.encoders import encode_base64
+from email.mime.base import MIMEBase
 from email.utils import parseaddr
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
@@ -19,15 +21,21 @@ from apps.common.durations import DAY
 from apps.common.errors import ExecutionError
 from apps.common.jsontext import storable
 from apps.common.schema import as_list, one_or_many
+from apps.common.work import current_work
 from apps.expressions.jsonata import Expression
 from apps.expressions.scope import Scope
 from apps.expressions.templates import Template, TemplateText, as_text
 from apps.outbound.escaping import xml_text
+from apps.outbound.local_file import LocalFile
+from apps.outbound.uploads import UNKNOWN_TYPE, FileReference
+from apps.runs.step_files import opened_files
 from apps.runs.steps.base import BaseStep, Done, StepContext, check_size, without_secrets
 
 MAX_RECIPIENTS = 20
 MAX_SUBJECT_LENGTH = 200
+MAX_ATTACHED_MB = 20
 
+_COPIES_OF_AN_ATTACHMENT = 8
 _LONGEST_ADDRESS_LIST = 5000
 # An email address with any name before it, up to a separator that is not in quotes.
 _LIST_ENTRY = re.compile(r'(?:"(?:[^"\\]|\\.)*+"|[^,;])+')
@@ -47,8 +55,9 @@ class EmailStep(BaseStep):
     subject: TemplateText
     text: TemplateText = ""
     html: TemplateText = ""
+    attachments: Annotated[tuple[TemplateText, ...], one_or_many(TemplateText)] = ()
 
-    _no_secrets = field_validator("to", "cc", "reply_to", "subject", "text", "html")(without_secrets)
+    _no_secrets = field_validator("to", "cc", "reply_to", "subject", "text", "html", "attachments")(without_secrets)
 
     async def perform(self, context: StepContext) -> Done:
         if not settings.EMAIL_CONFIGURED:
@@ -59,13 +68,26 @@ class EmailStep(BaseStep):
             "Message-ID": f"<{context.idempotency_key}@pollwright>",
             "Auto-Submitted": "auto-generated",
         }
+        attached = await self._attached_files(context.scope)
         shown = {"to": message.to, "cc": message.cc, "subject": message.subject}
+        shown["attachments"] = [file.name for file in attached]
         context.attempt.request = context.masker.data({name: value for name, value in shown.items() if value})
         await retry_on_db_outage(
             lambda: sync_to_async(_check_recipients)(context.account_id, message.recipients(), context.state.memo)
         )
+        if attached:
+            await _attach(message, attached, context)
         await asyncio.to_thread(_send, message)
         return Done()
+
+    async def _attached_files(self, scope: Scope) -> list[FileReference]:
+        files = []
+        for value in await _values(self.attachments, scope):
+            if file := FileReference.read(value):
+                files.append(file)
+            elif as_text(value):
+                raise ExecutionError("An attachment is not a file. Give the step that fetches it `format: binary`.")
+        return files
 
     async def _compose(self, scope: Scope) -> EmailMultiAlternatives:
         to = await _addresses("to", self.to, scope)
@@ -85,10 +107,36 @@ class EmailStep(BaseStep):
         return message
 
 
+async def _values(templates: Iterable[str], scope: Scope) -> list[Any]:
+    """What a field of one or more templates gives, with any list among their values taken apart."""
+    return [value for each in templates for value in as_list(await Template.parse(each).value(scope))]
+
+
+async def _attach(message: EmailMessage, references: list[FileReference], context: StepContext) -> None:
+    async with opened_files(context.run, references, MAX_ATTACHED_MB) as files:
+        # smtplib takes a message whole.
+        if work := current_work():
+            await work.reserve(_COPIES_OF_AN_ATTACHMENT * sum(files[each.id].size for each in references))
+        for reference in references:
+            message.attach(await asyncio.to_thread(_as_attachment, reference, files[reference.id]))
+
+
+def _as_attachment(reference: FileReference, file: LocalFile) -> MIMEBase:
+    """In base64 whatever its type, because Django would change the line ends and the charset of a text file."""
+    # These two kinds may not be in base64.
+    is_container = reference.content_type.lower().startswith(("message/", "multipart/"))
+    part = MIMEBase(*UNKNOWN_TYPE.split("/"))
+    if not is_container:
+        part.replace_header("Content-Type", reference.content_type)
+    part.set_payload(b"".join(file))
+    encode_base64(part)
+    part.add_header("Content-Disposition", "attachment", filename=reference.name)
+    return part
+
+
 async def _addresses(key: str, templates: Iterable[str], scope: Scope) -> list[str]:
     """The email addresses that a field gives. Each of its values is a list of them, or text with `,` or `;` between."""
-    values = [value for each in templates for value in as_list(await Template.parse(each).value(scope))]
-    text = storable(", ".join(filter(None, map(as_text, values))))
+    text = storable(", ".join(filter(None, map(as_text, await _values(templates, scope)))))
     if len(text) > _LONGEST_ADDRESS_LIST:
         raise ExecutionError(f"`{key}` is longer than the limit of {_LONGEST_ADDRESS_LIST:,} characters.")
     entries = [entry for entry in _LIST_ENTRY.findall(text) if entry.strip()]

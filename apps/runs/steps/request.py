@@ -1,6 +1,8 @@
 """What the `http`, `poll` and `webhook` steps share."""
 
+import asyncio
 from collections.abc import Container, Iterable
+from contextlib import closing
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,15 +11,18 @@ from apps.credentials.detection import issued_tokens, sent_tokens
 from apps.credentials.masking import Masker
 from apps.credentials.sending import send
 from apps.expressions.conditions import Condition
+from apps.outbound.downloads import FileRule, name_of_file
 from apps.outbound.parsers import parse
 from apps.outbound.rate_limits import Throttled, seconds_to_wait, throttled
 from apps.outbound.render import RequestTemplate
 from apps.outbound.request import READING_METHODS, OutboundRequest
 from apps.outbound.response import OutboundResponse, read_body
-from apps.outbound.schema import RequestFields, UrlText
+from apps.outbound.schema import RequestFields, StepFormat, UrlText
+from apps.outbound.uploads import describe
 from apps.runs.chains import DEPTH_HEADER
-from apps.runs.lanes import LaneGuard
+from apps.runs.lanes import GuardedRequest, LaneGuard
 from apps.runs.models import Admission
+from apps.runs.step_files import keep_file, opened_body
 from apps.runs.step_state import StepState
 from apps.runs.steps.base import BaseStep, StepContext
 
@@ -31,10 +36,18 @@ class RequestStep(BaseStep, RequestFields):
     paid: ClassVar[bool] = True
 
     url: UrlText
+    format: StepFormat = "json"  # type: ignore[assignment]
 
     @cached_property
     def template(self) -> RequestTemplate:
         return RequestTemplate(self, self.url)
+
+    @cached_property
+    def file_rule(self) -> FileRule | None:
+        """An answer is never a file if the step names a format to parse it in."""
+        if self.format != "binary" and "format" in self.model_fields_set:
+            return None
+        return FileRule(self.success_codes or range(200, 300), always=self.format == "binary")
 
     def extra_headers(self, request: OutboundRequest, context: StepContext) -> dict[str, str]:
         headers = {}
@@ -62,9 +75,18 @@ class RequestStep(BaseStep, RequestFields):
             # Whatever an earlier answer called it, this shows that it is a token.
             context.run.hide(tokens, context.earlier_paths)
         guarded = await self._lane_guard(context).enter(request, self, context.credentials)
+        if request.file_body:
+            async with opened_body(context.run, request.file_body) as upload:
+                request = request.with_upload(upload)
+                # A signature reads the whole file.
+                headers = await asyncio.to_thread(self.extra_headers, request, context)
+                return await self._send_and_report(request.with_headers(headers), guarded, context)
+        return await self._send_and_report(request.with_headers(self.extra_headers(request, context)), guarded, context)
+
+    async def _send_and_report(self, request: OutboundRequest, guarded: GuardedRequest, context: StepContext) -> Any:
         await context.run.confirm_lease()
         try:
-            body = await self._send(request.with_headers(self.extra_headers(request, context)), context)
+            body = await self._send(request.with_file_rule(self.file_rule), context)
         except ExecutionError as error:
             # A test tries a draft, whose failures say nothing of the published version.
             if not context.run.claimed.is_test:
@@ -89,7 +111,8 @@ class RequestStep(BaseStep, RequestFields):
 
     async def _send(self, request: OutboundRequest, context: StepContext) -> Any:
         state = context.state
-        sent_body = context.masker.sent(_excerpt(request.content, context.masker))
+        content = describe(request.file_body).encode(errors="replace") if request.file_body else request.content
+        sent_body = context.masker.sent(_excerpt(content, context.masker))
         context.attempt.request = context.masker.request(request) | {"body": sent_body}
         state.status, state.headers, state.output = None, {}, None
 
@@ -99,6 +122,11 @@ class RequestStep(BaseStep, RequestFields):
         state.status, state.headers = response.status, response.header_dict()
         excerpt = _log_response(response, context)
 
+        if response.file:
+            with closing(response.file):
+                self.check_redirects(request, response)
+                name = name_of_file(response.headers, response.url)
+                return await keep_file(context.run, context.path, response.file, name, response.content_type)
         self.check_redirects(request, response)
         is_success = response.status in (self.success_codes or range(200, 300))
         if is_success:
@@ -157,7 +185,7 @@ class RequestStep(BaseStep, RequestFields):
 
 def _log_response(response: OutboundResponse, context: StepContext) -> str:
     """Adds the response to the attempt's log, and returns the start of its body."""
-    excerpt = _excerpt(response.body, context.masker)
+    excerpt = f"(a file of {response.file.size:,} bytes)" if response.file else _excerpt(response.body, context.masker)
     headers = context.masker.response_headers(context.state.headers)
     context.attempt.response = {"status": response.status, "headers": headers, "body": excerpt}
     return excerpt

@@ -30,13 +30,13 @@ class WebhookStep(RequestStep):
 
     @cached_property
     def template(self) -> RequestTemplate:
-        has_body = any(each is not None for each in (self.body, self.json_, self.form))
+        has_body = any(each is not None for each in (self.body, self.json_, self.form, self.multipart))
         return RequestTemplate(self if has_body else self.model_copy(update={"json_": EVENT_BODY}), self.url)
 
     def extra_headers(self, request: OutboundRequest, context: StepContext) -> dict[str, str]:
         secrets = signing_secrets(context.automation_keys)
         return super().extra_headers(request, context) | signature_headers(
-            context.idempotency_key, request.content, secrets
+            context.idempotency_key, request.chunks, secrets
         )
 
     @property

@@ -1,7 +1,17 @@
 from tests.dashboard.routes import EDITOR, VIEWER, Route, automation, run
 from tests.dashboard.routes.automations import poll
+from tests.support.driving import Flow
+
+
+def file(world):
+    world.flow.routes["/logo.png"] = b"\x89PNG"
+    steps = [{"id": "get", "type": "http", "url": f"{world.server.url}/logo.png"}]
+    return {"id": Flow(world.flow.api, world.server).run_steps(steps)["files"][0]["file"]}
+
 
 ROUTES = [
+    Route("dashboard:file", VIEWER, "GET", file),
+    Route("api:file-detail", VIEWER, "GET", file, key=True),
     Route("dashboard:attention", VIEWER),
     Route("dashboard:automation-deliveries", VIEWER, "GET", automation),
     Route("dashboard:runs", VIEWER),

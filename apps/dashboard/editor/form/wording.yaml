@@ -81,7 +81,7 @@ RequestFields:
     label: Request body
     width: 4
     default: json
-    options: {json: JSON, body: XML or plain text, form: Form fields}
+    options: {json: JSON, body: "XML, plain text or a file", form: Form fields, multipart: Form fields and files}
     when: {method: [POST, PUT, PATCH, DELETE, QUERY, PROPFIND, PROPPATCH, REPORT, SEARCH, MKCOL, MKCALENDAR]}
   json:
     kind: json
@@ -96,6 +96,11 @@ RequestFields:
     when: {body_type: [body]}
     help: Say what it is in a Content-Type header. Inserted values are escaped for JSON and XML.
   form: {label: Form fields, add: Add field, when: {body_type: [form]}}
+  multipart:
+    label: Form fields and files
+    add: Add field
+    when: {body_type: [multipart]}
+    help: A value that is a file, such as `{{ results.download }}`, is uploaded.
   connection:
     section: Request and response
     width: 4
@@ -108,7 +113,7 @@ RequestFields:
     section: Request and response
     label: Response format
     width: 4
-    options: {json: JSON, ndjson: JSON Lines, xml: XML, text: Plain text, feed: "RSS, Atom or JSON feed", csv: CSV, html: A web page}
+    options: &formats {json: JSON, ndjson: JSON Lines, xml: XML, text: Plain text, feed: "RSS, Atom or JSON feed", csv: CSV, html: A web page}
   columns:
     section: Request and response
     label: Column names
@@ -407,6 +412,9 @@ Branch:
   to: {label: Go to, width: 4, offers: steps}
   when: {width: 8, placeholder: Always}
 
+RequestStep:
+  format: {options: {<<: *formats, binary: A file}}
+
 HttpStep:
   until: {section: Failures and retries, label: Repeat until, help: At the pace of the retries.}
 
@@ -422,6 +430,7 @@ EmailStep:
   to: {add: Add recipient, item: {placeholder: team@example.com}}
   subject: {}
   text: {label: Message, lines: 5, help: "Type `{{` for a field of the record."}
+  attachments: {add: Add attachment, item: {placeholder: "{{ results.download }}"}, help: Files from the record or from earlier steps.}
   html:
     section: HTML, copies and replies
     label: Message in HTML

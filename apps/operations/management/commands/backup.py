@@ -11,7 +11,7 @@ from apps.operations.management import base
 
 
 class Command(base.Command):
-    help = "Copies the SQLite database and its key into a new folder, while Pollwright runs or not."
+    help = "Copies the SQLite database, its key and its files into a new folder, while Pollwright runs or not."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("folder", type=Path)
