@@ -159,7 +159,7 @@ def taking_baseline(automation_ids: Iterable[str]) -> set[str]:
     return {row.pk for row in _taking_baseline.rows(ids=automation_ids)}
 
 
-def silent_pollers(now: datetime | Expression) -> QuerySet:
+def silent_pollers(now: Expression) -> QuerySet:
     """The pollers of active automations that have found nothing for longer than their `alert_after_silence`."""
     versions = Version.unscoped.filter(alert_after_silence__isnull=False)
     pollers = Poller.unscoped.filter(automation__published__in=versions, automation__status=Automation.Status.ACTIVE)
