@@ -1,6 +1,11 @@
 """Sharing a limited capacity fairly among accounts."""
 
-from collections import Counter
+import asyncio
+from collections import Counter, deque
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
 
 
 class AccountSlots:
@@ -32,3 +37,50 @@ class AccountSlots:
 
     def copy(self) -> "AccountSlots":
         return AccountSlots(self.capacity, self.held)
+
+
+class RoundRobinQueue(Generic[Item]):
+    """A queue in which accounts take turns, and each account's items keep their order."""
+
+    def __init__(self) -> None:
+        self._by_account: dict[str, deque[Item]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._by_account)
+
+    def put(self, account_id: str, item: Item) -> None:
+        self._by_account.setdefault(account_id, deque()).append(item)
+
+    def take(self) -> Item:
+        account_id = next(iter(self._by_account))
+        items = self._by_account.pop(account_id)
+        item = items.popleft()
+        if items:
+            self._by_account[account_id] = items
+        return item
+
+
+class LoopThrottle:
+    """Spreads costly callbacks over the event loop's iterations, so that everything else gets its turn in between."""
+
+    def __init__(self, per_iteration: int) -> None:
+        self._per_iteration = per_iteration
+        self._callbacks: RoundRobinQueue[Callable[[], object]] = RoundRobinQueue()
+
+    def call_in_turn(self, account_id: str, callback: Callable[[], object]) -> None:
+        if not self._callbacks:
+            asyncio.get_running_loop().call_soon(self._call_some)
+        self._callbacks.put(account_id, callback)
+
+    async def wait_for_turn(self, account_id: str) -> None:
+        has_come = asyncio.Event()
+        self.call_in_turn(account_id, has_come.set)
+        await has_come.wait()
+
+    def _call_some(self) -> None:
+        loop = asyncio.get_running_loop()
+        for _ in range(self._per_iteration):
+            loop.call_soon(self._callbacks.take())
+            if not self._callbacks:
+                return
+        loop.call_soon(self._call_some)

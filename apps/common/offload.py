@@ -8,7 +8,6 @@ import asyncio
 import sys
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,7 +16,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from apps.common.activity import noting
-from apps.common.work import MEGABYTE, current_work
+from apps.common.concurrency import RoundRobinQueue
+from apps.common.work import MEGABYTE, current_account_id
 
 Result = TypeVar("Result")
 
@@ -39,9 +39,8 @@ async def offload(size: int, function: Callable[..., Result], *arguments: Any) -
     """The function's result. It is simply called if `size` is small. It must not use the database."""
     if size <= LARGE:
         return function(*arguments)
-    work = current_work()
     queue = _huge_jobs if size > HUGE else _large_jobs
-    return await asyncio.wrap_future(queue.submit(work.account_id if work else "", partial(function, *arguments)))
+    return await asyncio.wrap_future(queue.submit(current_account_id(), partial(function, *arguments)))
 
 
 class _JobQueue:
@@ -50,14 +49,13 @@ class _JobQueue:
     def __init__(self, number: int) -> None:
         self._number = number
         self._executor = ThreadPoolExecutor(1, "offload")
-        # By account, in the order of their turns.
-        self._jobs: dict[str, deque[tuple[Callable[[], Any], Future]]] = {}
+        self._jobs: RoundRobinQueue[tuple[Callable[[], Any], Future]] = RoundRobinQueue()
 
     def submit(self, account_id: str, job: Callable[[], Result]) -> Future[Result]:
         future: Future[Result] = Future()
         noted = partial(copy_context().run, noting, self._number, job)
         with _lock:
-            self._jobs.setdefault(account_id, deque()).append((noted, future))
+            self._jobs.put(account_id, (noted, future))
         self._executor.submit(self._run_and_pause)
         return future
 
@@ -69,11 +67,7 @@ class _JobQueue:
 
     def _run_next(self) -> None:
         with _lock:
-            account_id = next(iter(self._jobs))
-            queue = self._jobs.pop(account_id)
-            job, future = queue.popleft()
-            if queue:
-                self._jobs[account_id] = queue
+            job, future = self._jobs.take()
         if not future.set_running_or_notify_cancel():
             return
         try:

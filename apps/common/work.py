@@ -63,6 +63,12 @@ def current_work() -> Work | None:
     return _current.get(None)
 
 
+def current_account_id() -> str:
+    """Empty outside a poll or run."""
+    work = _current.get(None)
+    return work.account_id if work else ""
+
+
 class _Request(NamedTuple):
     work: Work
     size: int

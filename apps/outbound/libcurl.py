@@ -5,14 +5,20 @@ import io
 import os
 import re
 import select
+import weakref
+from contextlib import suppress
 from enum import IntEnum, auto
 from typing import Any, cast
 
 import certifi
 import httpx
 from curl_cffi import Curl, CurlECode, CurlError, CurlInfo, CurlOpt, ffi
+from curl_cffi.curl import CURL_WRITEFUNC_PAUSE, CURLPAUSE_CONT
 
+from apps.common.concurrency import LoopThrottle
 from apps.common.errors import ExecutionError
+from apps.common.offload import LARGE
+from apps.common.work import current_account_id
 from apps.outbound import limits
 from apps.outbound.certificates import Certificates
 from apps.outbound.compression import ACCEPT_ENCODING
@@ -21,6 +27,7 @@ from apps.outbound.proxy import proxy_unreachable
 from apps.outbound.spool import Spool
 
 IDLE_SECONDS = 90
+_SLICE = 512 * 1024
 
 _SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 _IDEMPOTENT_METHODS = _SAFE_METHODS | {"PUT", "DELETE"}
@@ -42,6 +49,8 @@ _OPTIONS = {
     # A resumed TLS session would link one account's request to another's.
     CurlOpt.SSL_SESSIONID_CACHE: 0,
     CurlOpt.SSL_EC_CURVES: "X25519:P-256:P-384:P-521",
+    # No server push, and a window of 10 MB for each response. With curl_cffi's default, one over 1 MB stalls for good.
+    CurlOpt.HTTP2_SETTINGS: "2:0;4:10485760",
     # Each request brings its host's checked IP addresses. libcurl scans all that it holds after every request.
     CurlOpt.DNS_CACHE_TIMEOUT: 2,
     # Once it has forgotten them, its own look-up fails on this unusable DNS-over-HTTPS URL. So it never connects to an
@@ -137,14 +146,41 @@ class _Chunks(list[bytes]):
 
 
 class _BodyWriter:
-    """Where libcurl writes the body of a handle's present request."""
+    """Where libcurl writes the body of a handle's present request.
 
-    def __init__(self) -> None:
+    After each slice of a large body the transfer pauses until its turn, or many of them would keep the event loop busy.
+    """
+
+    def __init__(self, curl: Curl, throttle: LoopThrottle) -> None:
+        # The handle holds this writer, and must be freed as soon as it is dropped.
+        self._curl = weakref.proxy(curl)
+        self._throttle = throttle
+        self.account_id = ""
         self.start_anew()
 
     def start_anew(self) -> None:
         self.spool = Spool()
-        self.write = self.spool.write
+        self._pause_at = LARGE
+        self._is_paused = False
+
+    def write(self, chunk: bytes) -> int:
+        if self.spool.size <= self._pause_at:
+            self.spool.write(chunk)
+            return len(chunk)
+        self._is_paused = True
+        self._throttle.call_in_turn(self.account_id, self._resume)
+        return CURL_WRITEFUNC_PAUSE
+
+    def discard(self) -> None:
+        self._is_paused = False
+        self.spool.close()
+
+    def _resume(self) -> None:
+        if self._is_paused:
+            self._is_paused, self._pause_at = False, self.spool.size + _SLICE
+            # An error in writing is kept by the handle, and ends its transfer.
+            with suppress(CurlError):
+                self._curl.pause(CURLPAUSE_CONT)
 
 
 class Handle:
@@ -154,7 +190,12 @@ class Handle:
     """
 
     def __init__(
-        self, kind: RequestKind, certificates: Certificates | None, *, on_new_connection: bool = False
+        self,
+        kind: RequestKind,
+        certificates: Certificates | None,
+        slices: LoopThrottle,
+        *,
+        on_new_connection: bool = False,
     ) -> None:
         self.curl = Curl()
         options = _OPTIONS | _OPTIONS_BY_KIND[kind] | _trusted_authorities()
@@ -169,18 +210,19 @@ class Handle:
         self._values: dict[CurlOpt, bytes | int] = {}
         self._headers: list[tuple[bytes, bytes]] | None = None
         self._upload: io.BytesIO | Reader | _SingleUseBody = io.BytesIO()
-        self._head, self._body = _Chunks(), _BodyWriter()
+        self._head, self._body = _Chunks(), _BodyWriter(self.curl, slices)
         self._proxy_options: dict[CurlOpt, Any] = {}
 
     def set_request(self, request: httpx.Request, origin: bytes, resolve_rule: bytes | None) -> None:
         curl, headers = self.curl, request.headers.raw
+        self._body.account_id = current_account_id()
         if resolve_rule or headers != self._headers:
             # curl_cffi adds to a list option. This call empties those, and forgets where to write the response.
             curl.clean_handles_and_buffers()
             curl.setopt(CurlOpt.HTTPHEADER, _header_lines(headers, request.url))
             curl.setopt(CurlOpt.RESOLVE, [resolve_rule] if resolve_rule else [])
             curl.setopt(CurlOpt.HEADERDATA, self._head)
-            curl.setopt(CurlOpt.WRITEDATA, self._body)
+            curl.setopt(CurlOpt.WRITEFUNCTION, self._body.write)
             self._headers = headers
         self._set(CurlOpt.CUSTOMREQUEST, request.method.encode())
         self._set(CurlOpt.URL, origin)
@@ -219,7 +261,7 @@ class Handle:
         return response
 
     def discard_response(self) -> None:
-        self._body.spool.close()
+        self._body.discard()
 
     def raise_for(self, error: CurlError, url: httpx.URL) -> None:
         """Raises StaleConnection or ExecutionError, unless the response is whole in spite of libcurl's error."""

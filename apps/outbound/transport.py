@@ -5,13 +5,17 @@ libcurl with BoringSSL was chosen for its cheap TLS handshake, which is most of 
 
 import asyncio
 from collections import defaultdict, deque
-from functools import partial
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import httpx
 from curl_cffi import AsyncCurl, CurlError, CurlMOpt, CurlOpt
 from django.conf import settings
 
+from apps.common.concurrency import LoopThrottle
 from apps.common.errors import ExecutionError
+from apps.common.work import current_account_id
+from apps.outbound.certificates import Certificates
 from apps.outbound.dns import Resolver, is_ip_address
 from apps.outbound.libcurl import Handle, RequestKind, StaleConnection, may_use_kept_connection
 from apps.outbound.proxy import Proxy
@@ -19,6 +23,9 @@ from apps.outbound.ssrf import may_connect, not_public
 
 IDLE_CONNECTIONS = 1000
 _IDLE_HANDLES = 1000
+# What one iteration of the event loop may do of these, which is a few milliseconds' work.
+_NEW_HANDLES_AT_ONCE = 20
+_SLICES_AT_ONCE = 2
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -33,6 +40,8 @@ class Transport(httpx.AsyncBaseTransport):
         self._idle_handles: defaultdict[RequestKind, deque[Handle]] = defaultdict(partial(deque, maxlen=_IDLE_HANDLES))
         self._busy_handles: set[Handle] = set()
         self._connection_limit = 0
+        self._new_handles = LoopThrottle(_NEW_HANDLES_AT_ONCE)
+        self._slices = LoopThrottle(_SLICES_AT_ONCE)
         self._proxy = Proxy(settings.OUTBOUND_PROXY) if settings.OUTBOUND_PROXY else None
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
@@ -40,7 +49,7 @@ class Transport(httpx.AsyncBaseTransport):
         if may_use_kept_connection(request):
             # A handle keeps its certificates, so one that has any serves no other request.
             idle = deque() if certificates else self._idle_handles[kind]
-            handle = idle.pop() if idle else Handle(kind, certificates)
+            handle = idle.pop() if idle else await self._new_handle(kind, certificates)
             try:
                 response = await self._send(request, handle)
             except StaleConnection:
@@ -48,7 +57,7 @@ class Transport(httpx.AsyncBaseTransport):
             else:
                 idle.append(handle)
                 return response
-        return await self._send(request, Handle(kind, certificates, on_new_connection=True))
+        return await self._send(request, await self._new_handle(kind, certificates, on_new_connection=True))
 
     async def aclose(self) -> None:
         for handle in list(self._busy_handles):
@@ -61,6 +70,13 @@ class Transport(httpx.AsyncBaseTransport):
             await multi.close()
         if resolver:
             await resolver.aclose()
+
+    async def _new_handle(
+        self, kind: RequestKind, certificates: Certificates | None, *, on_new_connection: bool = False
+    ) -> Handle:
+        """Making one and connecting it takes time, so an account that wants thousands at once waits for them."""
+        await self._new_handles.wait_for_turn(current_account_id())
+        return Handle(kind, certificates, self._slices, on_new_connection=on_new_connection)
 
     async def _send(self, request: httpx.Request, handle: Handle) -> httpx.Response:
         url = request.url
@@ -92,11 +108,8 @@ class Transport(httpx.AsyncBaseTransport):
 
         A name can be made to point anywhere at any moment, so libcurl must not look it up a second time.
         """
-        scheme, host, port = url.scheme, url.raw_host.decode(), url.port
-        if port is None:
-            port = _DEFAULT_PORTS[scheme]
-        origin = f"{scheme}://{_bracketed(host)}:{port}".encode()
-        if is_ip_address(host):
+        origin, host, port, is_ip = _origin(url.scheme, url.raw_host, url.port)
+        if is_ip:
             if not may_connect(host, port):
                 raise not_public(host)
             return origin, None, [host]
@@ -125,6 +138,21 @@ class Transport(httpx.AsyncBaseTransport):
             self._busy_handles.remove(handle)
             handle.curl.setopt(CurlOpt.FORBID_REUSE, 1)
             self._multi.remove_handle(handle.curl)
+
+
+class _Origin(NamedTuple):
+    url: bytes
+    host: str
+    port: int
+    is_ip_address: bool
+
+
+@lru_cache(maxsize=4096)
+def _origin(scheme: str, raw_host: bytes, port: int | None) -> _Origin:
+    host = raw_host.decode()
+    if port is None:
+        port = _DEFAULT_PORTS[scheme]
+    return _Origin(f"{scheme}://{_bracketed(host)}:{port}".encode(), host, port, is_ip_address(host))
 
 
 def _new_multi() -> AsyncCurl:

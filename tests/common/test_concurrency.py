@@ -1,7 +1,10 @@
+import asyncio
+from functools import partial
+
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apps.common.concurrency import AccountSlots
+from apps.common.concurrency import AccountSlots, LoopThrottle
 
 
 def fill(slots, account_id):
@@ -48,3 +51,19 @@ def test_the_capacity_is_never_exceeded(capacity, moves):
         elif not takes and slots.held[account_id]:
             slots.release(account_id)
         assert slots.taken == slots.held.total() <= capacity
+
+
+def test_a_throttle_lets_accounts_take_turns_and_other_work_in_between():
+    done = []
+
+    async def scenario():
+        throttle = LoopThrottle(per_iteration=2)
+        for number in range(5):
+            throttle.call_in_turn("busy", partial(done.append, f"busy {number}"))
+        throttle.call_in_turn("quiet", partial(done.append, "quiet"))
+        while "busy 4" not in done:
+            await asyncio.sleep(0)
+            done.append("|")
+
+    asyncio.run(scenario())
+    assert " ".join(done).strip("| ") == "busy 0 quiet | busy 1 busy 2 | busy 3 busy 4"

@@ -1,6 +1,7 @@
 import asyncio
 import datetime
 import multiprocessing
+import random
 import resource
 import shutil
 import socket
@@ -374,3 +375,20 @@ def test_an_http2_stream_that_is_reset_is_a_failure_and_is_not_sent_again(site, 
     _, failure = in_order(OutboundRequest.to(url), OutboundRequest.to(url + "/cut", method="POST", content=b"record"))
     assert failure.retryable
     assert len(server.received("/cut")) == 1
+
+
+@pytest.mark.parametrize("protocol", ["HTTP/1.1", "HTTP/2.0"])
+def test_large_bodies_that_take_turns_arrive_whole_beside_those_that_are_given_up(server, site, tmp_path, protocol):
+    body = random.Random(1).randbytes(11_000_000)
+    (tmp_path / "large").write_bytes(body)
+    server.routes["/large"] = Answer(body)
+    request = OutboundRequest.to((site("file_server") if protocol == "HTTP/2.0" else server.url) + "/large")
+
+    async def scenario(http_client):
+        transfers = [asyncio.create_task(http_client.send(request)) for _ in range(5)]
+        for given_up in transfers[:3]:
+            await asyncio.sleep(0.005)
+            given_up.cancel()
+        return [*await asyncio.gather(*transfers[3:]), await http_client.send(request)]
+
+    assert [response.body == body for response in with_client(scenario)] == [True] * 3
