@@ -20,8 +20,10 @@ from apps.accounts.actors import Actor
 from apps.automation_services import lifecycle
 from apps.billing.services import find_plan, set_plan
 from apps.runs.hook_urls import webhook_url
+from apps.runs.models import Run, Status, woken
 from benchmarks import runs
 from benchmarks.rig import Rig, heading, show, wait_until
+from tests.support.refusals import refusing
 
 SECONDS = 6
 WATCHED_SOURCES = 30
@@ -99,6 +101,30 @@ def long_pass(rig: Rig) -> Iterator[None]:
 def large_answers(rig: Rig) -> Iterator[None]:
     with running(rig, [runs.burst(rig, 100, [{"id": "fetch", "type": "http", "url": rig.source(64_000)}])]):
         yield
+
+
+@neighbour("200 runs that each wake with an output of 3 MB")
+def waking_runs(rig: Rig) -> Iterator[None]:
+    steps = [
+        {"id": "fetch", "type": "http", "url": rig.source(10_000)},
+        {"id": "rest", "type": "delay", "for": "1h"},
+        rig.post_step("noise"),
+    ]
+    with rig.published([runs.burst(rig, 200, steps, 1000)], [rig.account()]) as [automation]:
+        asleep = Run.unscoped.filter(automation=automation, status=Status.WAITING)
+        wait_until(lambda: asleep.count() == 200)
+        asleep.update(**woken())
+        yield
+
+
+@neighbour("Ten polls that the database refuses to commit")
+def uncommittable_polls(rig: Rig) -> Iterator[None]:
+    actor = rig.account()
+    documents = [{"trigger": {"url": rig.source(100), "items": "orders"}, "schedule": EVERY_SECOND} for _ in range(10)]
+    with rig.published(documents, [actor]) as automations:
+        ids = ", ".join(f"'{automation.pk}'" for automation in automations)
+        with refusing("INSERT", "polling_poll", f"NEW.automation_id IN ({ids})"):
+            yield
 
 
 @neighbour("Eight accounts with runaway expressions")

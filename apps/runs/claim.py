@@ -4,7 +4,7 @@ import math
 import random
 import sys
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -21,15 +21,15 @@ from apps.common.concurrency import AccountSlots
 from apps.common.db.bulk import BulkWriter
 from apps.common.db.prepared import IDS, Param, PreparedQuery, PrimaryKey
 from apps.credentials.loading import LoadedCredentials, load_credentials
-from apps.credentials.masking import secrets_in
 from apps.runs import order
 from apps.runs.holds import note_hold, reason_to_hold
 from apps.runs.in_flight import RequestSlots, parallel_requests
 from apps.runs.lanes import load_known_lanes
-from apps.runs.models import HeldReason, Run, Status, StepRecord, woken
+from apps.runs.models import HeldReason, Run, Status, woken
 from apps.runs.retries import UNLISTED_EVENTS, can_move
 from apps.runs.step_state import StepState, read_states
 from apps.runs.stored_events import StoredEvent, stored_events
+from apps.runs.stored_steps import packed_states, state_sizes
 
 WOKEN_AT_ONCE = 2000
 
@@ -45,10 +45,7 @@ class ClaimedRun:
     # The automation's own secrets; loaded only if a step needs them.
     keys: dict[str, Any]
     event: StoredEvent
-    states: dict[str, StepState]
-    # The secrets and tokens that those states hold.
-    secrets_by_step: dict[str, Sequence[str]]
-    # The bytes that each state takes in the database.
+    # The bytes that the state of each step takes in the database.
     state_sizes: dict[str, int]
     poll_id: str
     is_test: bool
@@ -288,9 +285,8 @@ def _load(
     lease: str,
 ) -> list[ClaimedRun]:
     """Leaves out the runs whose version can no longer be compiled."""
-    packed_states = _packed_states([row.id for row in rows if row.has_steps])
-    states = {id: read_states(packed.items()) for id, packed in packed_states.items()}
-    rows = _on_current_versions(rows, automations, states)
+    sizes = state_sizes([row.id for row in rows if row.has_steps])
+    rows = _on_current_versions(rows, automations)
     versions = compiled_versions(row.version_id for row in rows)
     rows = [row for row in rows if row.version_id in versions]
     credentials = load_credentials(compiled.credential_refs for compiled in versions.values())
@@ -298,7 +294,7 @@ def _load(
     known_lanes = load_known_lanes(versions.values())
     runs = []
     for row, event in zip(rows, stored_events(rows), strict=True):
-        compiled, packed = versions[row.version_id], packed_states.get(row.id, {})
+        compiled = versions[row.version_id]
         run = ClaimedRun(
             id=row.id,
             lease=lease,
@@ -306,9 +302,7 @@ def _load(
             credentials=credentials[compiled.credential_refs],
             keys=keys.get(compiled.automation_id, {}),
             event=event,
-            states=states.get(row.id, {}),
-            secrets_by_step={path: held for path, state in packed.items() if (held := secrets_in(state))},
-            state_sizes={path: len(state) for path, state in packed.items()},
+            state_sizes=sizes[row.id],
             poll_id=row.poll_id,
             is_test=row.is_test,
             actions=row.actions,
@@ -327,9 +321,7 @@ def _load(
     return runs
 
 
-def _on_current_versions(
-    rows: Sequence[_RunRow], automations: dict[str, _AutomationRow], states: dict[str, dict[str, StepState]]
-) -> Sequence[_RunRow]:
+def _on_current_versions(rows: Sequence[_RunRow], automations: dict[str, _AutomationRow]) -> Sequence[_RunRow]:
     """Moves runs that have failed or been kept waiting onto the current version, where that repeats nothing."""
     outdated = {}
     for row in rows:
@@ -343,10 +335,16 @@ def _on_current_versions(
     moves = {
         id: version_id
         for id, version_id in outdated.items()
-        if version_id in versions and can_move(states.get(id, {}), versions[version_id])
+        if version_id in versions and can_move(_states_of(id), versions[version_id])
     }
     _versions.update(list(moves.items()))
     return [row._replace(version_id=moves.get(row.id, row.version_id)) for row in rows]
+
+
+def _states_of(run_id: str) -> dict[str, StepState]:
+    """One run's at a time, because they may be large."""
+    [packed] = packed_states([run_id])
+    return read_states(packed.items())
 
 
 def _needs_keys(compiled: CompiledVersion) -> bool:
@@ -357,13 +355,3 @@ def _automation_keys(automation_ids: set[str]) -> dict[str, Any]:
     if not automation_ids:
         return {}
     return dict(Automation.unscoped.filter(pk__in=automation_ids).values_list("pk", "keys"))
-
-
-def _packed_states(run_ids: list[str]) -> dict[str, dict[str, Any]]:
-    """For each run, the stored states of its steps by their paths."""
-    states: dict[str, dict[str, Any]] = defaultdict(dict)
-    if run_ids:
-        rows = StepRecord.unscoped.filter(run__in=run_ids, is_settled=False)
-        for run_id, path, state in rows.values_list("run", "path", "state"):
-            states[run_id][path] = state
-    return states

@@ -167,7 +167,8 @@ def send_batch(compiled: CompiledVersion) -> str | None:
     while batch := _next_batch(collected):
         events = batch.values()
         secrets = [*{secret for event in events for secret in event.secrets}]
-        run_id = start_run(compiled, Event("batch", [event.record for event in events], secrets=secrets), alone=True)
+        records, depth = [event.record for event in events], max(event.depth for event in events)
+        run_id = start_run(compiled, Event("batch", records, secrets=secrets, depth=depth), alone=True)
         for chunk in chunks(batch):
             share_event_files(chunk, run_id)
             delete_runs(compiled.account_id, Run.unscoped.filter(pk__in=chunk))
@@ -177,8 +178,9 @@ def send_batch(compiled: CompiledVersion) -> str | None:
 def _next_batch(collected: Any) -> dict[str, Event]:
     oldest = collected.select_for_update().order_by("pk")[:MAX_BATCH_RECORDS]
     events, size = {}, 0
-    for row in oldest.values_list("id", "event_type", "key", "payload", "page_id", named=True).iterator(200):
+    for row in oldest.values_list("id", "event_type", "key", "payload", "page_id", "depth", named=True).iterator(200):
         [events[row.id]] = read_events([row])
+        events[row.id].depth = row.depth
         size += len(jsontext.dumps(events[row.id].record))
         if size > MAX_BATCH_BYTES:
             break

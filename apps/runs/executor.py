@@ -53,6 +53,8 @@ async def execute(claimed: ClaimedRun, http_client: HttpClient, batcher: DbBatch
             event = await claimed.event.read(work)
             if event.secrets:
                 claimed.credentials.hide(*event.secrets)
+            if claimed.state_sizes:
+                await run.load_steps(work)
             scope = _scope(claimed, event)
             outcome = await _execute_graph(run, http_client, claimed.compiled.document.graph, "", scope)
             error = _without_resume_token(outcome.wait.error if outcome.wait else outcome.error, claimed)
@@ -65,9 +67,6 @@ async def execute(claimed: ClaimedRun, http_client: HttpClient, batcher: DbBatch
             outcome = Outcome("failed", error="Pollwright met a fault of its own. The record is kept; retry it.")
             run.discard_changes()
             await run.release(outcome.status, None, outcome.error)
-        finally:
-            # The rest of its claim may outlast it, and the memory of its outputs is about to be released.
-            claimed.states.clear()
         metrics.count("runs", outcome.status)
         if outcome.status == "failed":
             logger.info("Run %s failed.", claimed.id, extra=_log_fields(claimed))

@@ -12,6 +12,7 @@ from apps.common import jsontext
 from apps.common.db.batcher import DbBatcher
 from apps.common.errors import ExecutionError
 from apps.common.jsontext import storable
+from apps.common.work import Work
 from apps.credentials.masking import Masker, unpack
 from apps.runs.checkpoints import Checkpoint, Receipt, StepRow, save_checkpoints
 from apps.runs.claim import ClaimedRun
@@ -19,6 +20,7 @@ from apps.runs.in_flight import limit_to
 from apps.runs.models import HeldReason, Status
 from apps.runs.step_state import StepState, Wait
 from apps.runs.store import RESULT, StoreChange, StoreCommit, StoreKey, commit_changes
+from apps.runs.stored_steps import read_stored_steps
 from apps.runs.tokens import RunTokens
 
 MAX_STEP_STATES = 20_000
@@ -45,9 +47,9 @@ class RunState:
         self.claimed = claimed
         self.batcher = batcher
         self.request_slot = limit_to(None if claimed.quota.in_flight is None else claimed.request_slots)
-        self._steps = claimed.states
+        self._steps: dict[str, StepState] = {}
         self._changed: set[str] = set()
-        self._tokens = RunTokens(claimed.credentials, claimed.secrets_by_step)
+        self._tokens = RunTokens(claimed.credentials, {})
         self._answer = claimed.answer
         self._answer_is_stored = claimed.answer is not None
         self._paid = claimed.actions
@@ -57,6 +59,15 @@ class RunState:
         self._held_reason = ""
         self._saving = asyncio.Lock()
         self._lease_confirmed_at = claimed.claimed_at
+
+    async def load_steps(self, work: Work) -> None:
+        """Takes up the steps of the run's earlier claims. Raises LeaseLost."""
+        claimed = self.claimed
+        stored = await read_stored_steps(claimed.id, sum(claimed.state_sizes.values()), self.batcher, work)
+        if stored.states.keys() != claimed.state_sizes.keys():
+            # The run has been deleted or taken over meanwhile.
+            raise LeaseLost
+        self._steps, self._tokens = stored.states, RunTokens(claimed.credentials, stored.secrets)
         for path, state in list(self._steps.items()):
             self._spent += state.actions
             self._output_bytes += state.output_bytes + state.settled_bytes

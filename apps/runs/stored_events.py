@@ -12,7 +12,7 @@ from apps.runs.create import Event
 from apps.runs.models import Page
 
 # About how much larger data is than its JSON.
-_EXPANSION = 6
+EXPANSION = 6
 
 
 class _SharedPage:
@@ -42,10 +42,10 @@ class StoredEvent(NamedTuple):
         size = self._unread_size()
         if size > LARGE:
             # It holds nothing yet, so it can wait for as long as a backlog takes.
-            await work.reserve(_EXPANSION * size, is_patient=True)
+            await work.reserve(EXPANSION * size, is_patient=True)
             # Another run may have read the page meanwhile.
             size = self._unread_size()
-            work.keep_only(_EXPANSION * size)
+            work.keep_only(EXPANSION * size)
         return await offload(size, self._unpack)
 
     def _unread_size(self) -> int:

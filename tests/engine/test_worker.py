@@ -1,7 +1,7 @@
 import asyncio
 import sqlite3
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -15,6 +15,7 @@ from apps.engine.worker_slots import WorkerSlot
 from apps.polling.claim import claim_due_polls
 from apps.polling.models import Poller
 from tests.support.driving import Api, Flow, records
+from tests.support.refusals import refusing
 from tests.support.server import Answer
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -30,23 +31,6 @@ def run_worker(seconds):
 
     with leases.heartbeat(is_worker=True) as owner:
         async_to_sync(run)(owner)
-
-
-@contextmanager
-def refusing(change, table, condition):
-    """Has the database refuse the rows that meet the condition."""
-    with connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            cursor.execute(f"ALTER TABLE {table} ADD CONSTRAINT refusal CHECK (NOT ({condition.replace('NEW.', '')}))")
-            undo = f"ALTER TABLE {table} DROP CONSTRAINT refusal"
-        else:
-            action = "BEGIN SELECT RAISE(ABORT, 'refused'); END"
-            cursor.execute(f"CREATE TRIGGER refusal BEFORE {change} ON {table} WHEN {condition} {action}")
-            undo = "DROP TRIGGER refusal"
-        try:
-            yield
-        finally:
-            cursor.execute(undo)
 
 
 def test_a_poll_that_cannot_be_committed_is_put_off_and_costs_its_claim_nothing(flow, outsider, server):

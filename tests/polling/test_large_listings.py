@@ -96,3 +96,20 @@ def test_runs_with_large_records_or_answers_take_turns_in_memory(flow, monkeypat
     _, peak = peak_of(do_due_work)
     assert len(flow.runs("succeeded")) == 40
     assert peak < 35 * MEGABYTE
+
+
+def test_runs_that_wake_with_large_outputs_take_turns_in_memory(flow, clock, monkeypatch):
+    monkeypatch.setattr(work, "ACCOUNT_SHARE", 10 * MEGABYTE)
+    monkeypatch.setattr(work, "GUARANTEED", 0)
+    flow.routes["/answer"] = Answer(gzip.compress(b"x" * 2 * MEGABYTE), headers={"Content-Encoding": "gzip"})
+    steps = [
+        {"id": "ask", "type": "http", "url": f"{flow.server.url}/answer", "format": "text"},
+        {"id": "rest", "type": "delay", "for": "1h"},
+        flow.step(json="{{ $length(results.ask) }}"),
+    ]
+    flow.create({"first_poll": "run"}, steps, concurrency=100)
+    flow.poll(records(*range(30)))
+    clock.shift(3601)
+    _, peak = peak_of(do_due_work)
+    assert flow.delivered() == [2 * MEGABYTE] * 30
+    assert peak < 35 * MEGABYTE

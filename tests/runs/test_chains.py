@@ -34,3 +34,13 @@ def test_a_depth_that_is_no_count_starts_a_new_chain(flow, depth):
     path = urlsplit(flow.do("publish")["webhook_url"]).path
     assert Client().post(path, {}, "application/json", headers={DEPTH_HEADER: depth}).status_code == 202
     assert Run.unscoped.get().depth == 1
+
+
+def test_a_batch_is_as_deep_as_its_deepest_record(flow, clock):
+    flow.create({"type": "webhook"}, batch={"every": "1h"})
+    path = urlsplit(flow.do("publish")["webhook_url"]).path
+    for depth in ("2", "6", "0"):
+        Client().post(path, {}, "application/json", headers={DEPTH_HEADER: depth})
+    clock.shift(3600)
+    work()
+    assert [request.headers[DEPTH_HEADER.lower()] for request in flow.server.received("/sink")] == ["7"]

@@ -111,7 +111,7 @@ def test_a_callback_that_outruns_the_answer_to_its_request_reaches_the_right_ele
 
 def test_a_loop_wakes_without_loading_the_elements_that_are_over(flow, clock, monkeypatch):
     loaded = []
-    monkeypatch.setattr(claim, "read_states", lambda rows: loaded.append(len(rows)) or read_states(rows))
+    monkeypatch.setattr(stored_steps, "read_states", lambda rows: loaded.append(len(rows)) or read_states(rows))
     inner = {"id": "inner", "type": "for_each", "items": "item", "steps": [PAUSE, flow.step(json="{{ item }}")]}
     flow.routes["/sink"] = lambda request: {"got": request.json}
     pairs = [[n, n + 1] for n in range(1, 12, 2)]

@@ -157,7 +157,9 @@ class Silences:
         return Automation.unscoped.filter(status=Automation.Status.ACTIVE, published__alert_after_silence__isnull=False)
 
     def observe(self, now: datetime) -> Iterable[Observation]:
-        return (Observation(account, id, now) for account, id in silent_pollers(Value(now)).values_list("account_id", "pk"))
+        return (
+            Observation(account, id, now) for account, id in silent_pollers(Value(now)).values_list("account_id", "pk")
+        )
 
     def is_well(self) -> Exists:
         return Exists(Poller.unscoped.filter(pk=OuterRef("subject_id"), last_event_at__gt=OuterRef("seen_at")))
