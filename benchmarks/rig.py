@@ -31,6 +31,7 @@ from benchmarks.standin import StandIn
 from tests.support.postgres import free_port
 
 COMMAND = [sys.executable, str(settings.BASE_DIR / "manage.py")]
+LOG = settings.DATA_DIR / "server.log"
 
 
 def wait_until(condition: Callable[[], Any], seconds: float = 300, pause: float = 0.1) -> None:
@@ -68,17 +69,22 @@ class Rig:
         port, authority = free_port(), settings.DATA_DIR / "authority.pem"
         self.standin.authority.cert_pem.write_to_path(str(authority))
         self.url = f"http://127.0.0.1:{port}"
-        self.process = subprocess.Popen(
-            [*COMMAND, "serve", "--port", str(port), "--workers", str(workers)],
-            env=os.environ | {"SSL_CERT_FILE": str(authority), "POLLWRIGHT_LOG_LEVEL": "warning"},
-            stdout=subprocess.DEVNULL,
-        )
+        with LOG.open("a") as log:
+            self.process = subprocess.Popen(
+                [*COMMAND, "serve", "--port", str(port), "--workers", str(workers)],
+                env=os.environ | {"SSL_CERT_FILE": str(authority), "POLLWRIGHT_LOG_LEVEL": "warning"},
+                stdout=subprocess.DEVNULL,
+                stderr=log,
+            )
         wait_until(lambda: live_workers().count() >= workers, 60, 0.02)
 
     def stop(self) -> None:
         if self.process:
             self.process.terminate()
             self.process.wait()
+        if lines := LOG.read_text().splitlines():
+            print(f"\nThe server logged {len(lines)} warnings or errors. The first: {lines[0][:200]}", file=sys.stderr)
+            LOG.write_text("")
 
     def restart_at_once(self) -> None:
         """Gives work in flight no time to finish. The other processes end with the first."""

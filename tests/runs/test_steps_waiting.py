@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from apps.automations import compiled
 from apps.common.durations import DAY
-from apps.runs import claim, state
+from apps.runs import state, stored_steps
 from apps.runs.step_state import read_states
 from apps.runs.tasks import prune_what_no_run_uses
 from tests.support.driving import records, work
