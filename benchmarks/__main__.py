@@ -22,7 +22,7 @@ def main(names: list[str]) -> None:
     os.environ["POLLWRIGHT_ALLOWED_NETWORKS"] = "127.0.0.1/32"
     django.setup()
     from apps.operations.database import prepare_database
-    from benchmarks import as_code, interfaces, polls, runs, sharing
+    from benchmarks import as_code, interfaces, polls, runs, sharing, signatures
     from benchmarks.rig import Rig
 
     benchmarks = {
@@ -32,6 +32,7 @@ def main(names: list[str]) -> None:
         "api": interfaces.api,
         "polls": polls.main,
         "runs": runs.main,
+        "signatures": signatures.main,
         "fairness": sharing.fairness,
         "workers": sharing.workers,
     }

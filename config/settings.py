@@ -254,7 +254,10 @@ ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_ADAPTER = "apps.dashboard.login.AccountAdapter"
-ACCOUNT_FORMS = {"signup": "apps.dashboard.forms.signup.SignupForm"}
+ACCOUNT_FORMS = {
+    "signup": "apps.dashboard.forms.signup.SignupForm",
+    "reset_password": "apps.dashboard.login.PasswordResetForm",
+}
 ACCOUNT_EMAIL_VERIFICATION = "mandatory" if EMAIL_CONFIGURED else "none"
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "[Pollwright] "
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False

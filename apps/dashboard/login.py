@@ -6,11 +6,13 @@ from smtplib import SMTPRecipientsRefused
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.forms import ResetPasswordForm
 from allauth.core import ratelimit
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.mfa.adapter import DefaultMFAAdapter
 from django.conf import settings
 from django.contrib import messages
+from django.core import mail
 from django.http import HttpRequest
 from django.shortcuts import render
 
@@ -75,10 +77,28 @@ class AccountAdapter(DefaultAccountAdapter):
             ratelimit.clear(self.request, action="confirm_email", key=email.lower())
             raise EmailNotSent(self.request, email, error) from None
 
+    def send_password_reset_mail(self, *args: Any, **kwargs: Any) -> None:
+        # Only an email address with a log-in gets this far, so a failure that showed would give the log-in away.
+        with suppress(EmailNotSent):
+            super().send_password_reset_mail(*args, **kwargs)
+
     def send_notification_mail(self, *args: Any, **kwargs: Any) -> None:
         # The change that it reports has been made, and nobody is waiting for the email.
         with suppress(EmailNotSent):
             super().send_notification_mail(*args, **kwargs)
+
+
+class PasswordResetForm(ResetPasswordForm):
+    """Tries the mail server for any email address, so that an outage looks the same with and without a log-in."""
+
+    def save(self, request: HttpRequest, **kwargs: Any) -> str:
+        try:
+            with mail.get_connection():
+                pass
+        except OSError as error:
+            logger.error("The mail server could not be reached: %s", error)
+            raise EmailNotSent(request, self.cleaned_data["email"], error) from None
+        return super().save(request, **kwargs)
 
 
 class TwoFactorAdapter(DefaultMFAAdapter):

@@ -1,6 +1,7 @@
 from apps.account_services import invitations, signup
 from apps.accounts.api_keys import actor_for_key
 from apps.accounts.models import Account, Member
+from apps.credentials.models import Connection
 from tests.support.browser import screenshot
 from tests.support.server import Answer
 from tests.support.site import PASSWORD
@@ -118,6 +119,26 @@ def test_an_oauth_connection_is_made_and_signed_in_to(page, server):
     press(page, "Save")
     press(page, "Sign in")
     see(page, "Shop is connected.", "connections")
+
+
+def test_a_log_in_connection_is_made_and_edited_without_its_password(page):
+    page.goto("/connections")
+    press(page, "New connection")
+    page.get_by_role("link", name="Log-in", exact=True).click()
+    login = "url: https://api.example.com/login\nmethod: POST\njson: {password: hunter-two}"
+    fill(page, login=login, token="auth.token", name="Shop", hosts="api.example.com")
+    page.get_by_text("How the token is sent").click()
+    fill(page, token_header="X-Session", token_prefix="")
+    screenshot(page, "connection-session")
+    press(page, "Save")
+    press(page, "Edit Shop")
+    fill(page, rate="5/s")
+    see(page, "Stored credentials are kept", "connection-edit")
+    assert "hunter-two" not in page.content()
+    press(page, "Save")
+    page.get_by_text("at most 5/s").wait_for()
+    fields = Connection.unscoped.get().fields
+    assert (fields.login.json_, fields.token_prefix) == ({"password": "hunter-two"}, "")
 
 
 def test_the_api_reference_works_under_the_content_policy(visitor):

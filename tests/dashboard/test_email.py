@@ -1,9 +1,11 @@
 """The site's emails, through a real mail server."""
 
+import lxml.html
 import pytest
 from django.test import Client
 
 from apps.accounts.models import Member
+from tests.support.driving import make_actor
 from tests.support.site import PASSWORD, is_logged_in, log_in, sign_up
 
 pytestmark = pytest.mark.django_db
@@ -55,6 +57,22 @@ def test_no_other_link_is_said_to_be_sent_when_it_was_not(client, owner, mailpit
     for action in ("action_add", "action_send"):
         pages.append(final_page(client, client.post("/auth/email/", {action: "", "email": NEWCOMER})))
     assert [("could not be sent" in page, claims_success(page)) for page in pages] == [(True, False)] * 3
+
+
+@pytest.mark.parametrize("is_down", [True, False], ids=["mail is down", "the recipient is refused"])
+def test_a_failed_reset_does_not_show_whether_a_log_in_exists(client, mailpit, is_down):
+    make_actor("known@mistyped.example")
+    if is_down:
+        mailpit.stop()
+
+    def reset(email):
+        response = client.post("/auth/password/reset/", {"email": email})
+        page = lxml.html.fromstring(final_page(client, response))
+        return response.status_code, page.text_content().replace(email, "")
+
+    known, unknown = reset("known@mistyped.example"), reset("unknown@mistyped.example")
+    assert known == unknown
+    assert ("could not be sent" in known[1]) == is_down
 
 
 def test_a_password_is_reset_although_the_notice_of_it_cannot_be_sent(client, owner, mailpit):
