@@ -35,12 +35,13 @@ def fetch_choices(
     choices = operation.inputs[name].choices if name in operation.inputs else None
     if choices is None:
         raise Invalid.at("input", "This is no input whose choices are fetched.")
-    value_path, label_path = Path.parse(choices.value), Path.parse(choices.label)
+    value_path, label_paths = Path.parse(choices.value), [Path.parse(each) for each in choices.label]
     found = {}
     for record in _read_list(actor, entry, choices.list, connection, given, MAX_CHOICES):
         value = value_path.get(record)
         if value is not MISSING and value is not None:
-            found[as_text(value)] = Choice(value, as_text(label_path.get(record)) or as_text(value))
+            labels = (as_text(path.get(record)) for path in label_paths)
+            found[as_text(value)] = Choice(value, next(filter(None, labels), as_text(value)))
     return sorted(found.values(), key=lambda choice: choice.label.casefold())
 
 

@@ -2,16 +2,18 @@
 
 import html
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from apps.common import jsontext
 from apps.common.errors import ExecutionError, Invalid
-from apps.common.schema import StrictModel, checked_by
+from apps.common.schema import StrictModel, checked_by, one_or_many
 from apps.expressions.coercion import as_truth
 from apps.expressions.jsonata import Expression
 from apps.expressions.paths import MISSING, PathText
@@ -30,6 +32,10 @@ _EXPECTED = {
     "object": "an object with keys and values",
 }
 _MOST_NAMED = 20
+_ESCAPES: dict[str, Callable[[str], str]] = {
+    "markup": partial(html.escape, quote=False),
+    "slash_commands": partial(re.compile(r"^([ \t]*)/", re.MULTILINE).sub, r"\1\\/"),
+}
 
 
 class Choices(StrictModel):
@@ -37,7 +43,8 @@ class Choices(StrictModel):
 
     list: str
     value: PathText = "id"
-    label: PathText = "name"
+    # The first of these that a record has.
+    label: Annotated[tuple[PathText, ...], one_or_many(PathText)] = ("name",)
 
 
 class Input(StrictModel):
@@ -58,15 +65,24 @@ class Input(StrictModel):
     pattern: Annotated[str, checked_by(compile_pattern)] | None = None
     format: Literal["multiline", "uri", "email", "password"] | None = None
     choices: Choices | None = None
-    # Whether `&`, `<` and `>` are escaped in what expressions insert, for a service that reads them as markup.
-    escapes_markup: bool = False
+    # What the service would act on in text, and is escaped in what expressions insert: one of `_ESCAPES`.
+    escapes: Literal["markup", "slash_commands"] | None = None
+    # The service refuses longer text than this, so it is cut short, with an ellipsis.
+    cut_at: int | None = Field(None, gt=3)
+    cut_unit: Literal["characters", "bytes"] = "characters"
     # More JSON Schema keywords, such as an object's `properties`. They are shown, and left to the service to check.
     schema_: dict[str, Any] = Field({}, alias="schema")
+
+    @property
+    def help(self) -> str:
+        """The description, and where long text is cut."""
+        cut = f"It is cut short after {self.cut_at:,} {self.cut_unit}." if self.cut_at else ""
+        return f"{self.description} {cut}".strip()
 
     def json_schema(self) -> dict[str, Any]:
         keywords = {
             "title": self.title,
-            "description": self.description or None,
+            "description": self.help or None,
             "type": self.type,
             "items": {"type": self.items} if self.items else None,
             "default": self.default,
@@ -89,28 +105,55 @@ class Input(StrictModel):
         """The value as this input's type. Raises ValueError."""
         value = _as_type(value, self.type)
         if self.items:
-            value = [_as_type(each, self.items) for each in value]
+            value = [_as_type(each, self.items) for each in value if each not in (None, "")]
         if self.enum and value not in self.enum:
             raise ValueError(f"Expected one of: {', '.join(map(as_text, self.enum[:_MOST_NAMED]))}.")
-        if self.pattern or self.format == "uri":
+        return self._clean_text(value) if isinstance(value, str) else value
+
+    def _clean_text(self, value: str) -> str:
+        if self.pattern or self.format in ("uri", "email"):
             value = value.strip()
         if self.pattern and not is_found(self.pattern, [value]):
-            raise ValueError(f"Expected a value such as {self.example or self.pattern}.")
+            raise ValueError(
+                f"Expected a value such as {self.example}." if self.example else f"Expected a match for {self.pattern}."
+            )
         if self.format == "uri":
             try:
                 parse_url(value)
             except ExecutionError:
                 raise ValueError("Expected a URL that starts with http:// or https://.") from None
-        return value
+        return self._cut(value, self.cut_at) if self.cut_at else value
+
+    def _cut(self, text: str, length: int) -> str:
+        if self.cut_unit == "characters":
+            return text if len(text) <= length else text[: length - 1] + "…"
+        encoded = text.encode(errors="replace")
+        return text if len(encoded) <= length else encoded[: length - len("…".encode())].decode(errors="ignore") + "…"
 
     async def evaluate(self, given: Any, scope: Scope) -> Any:
         """What a given value comes to once its templates are filled in. Raises ExecutionError."""
-        if not (self.escapes_markup and isinstance(given, str)):
-            return await DataTemplate.parse(given).value(scope)
-        return "".join(
-            html.escape(as_text(value), quote=False) if isinstance(piece, Expression) else as_text(value)
-            for piece, value in await Template.parse(given).resolve(scope)
-        )
+        if isinstance(given, str) and self.escapes:
+            escape = _ESCAPES[self.escapes]
+            return "".join(
+                escape(as_text(value)) if isinstance(piece, Expression) else as_text(value)
+                for piece, value in await Template.parse(given).resolve(scope)
+            )
+        if isinstance(given, str) and self.type == "array":
+            return await self._elements(Template.parse(given), scope)
+        return await DataTemplate.parse(given).value(scope)
+
+    async def _elements(self, template: Template, scope: Scope) -> Any:
+        """A list that is written as text. The author's commas separate it, and those of an inserted value do not."""
+        if template.is_constant or template.sole_expression:
+            value = await template.value(scope)
+            # One text is still split where the elements are known to be plain, as tags are.
+            return [value] if isinstance(value, str) and template.expressions and not self.items else value
+        elements = [""]
+        for piece, value in await template.resolve(scope):
+            first, *rest = value.split(",") if isinstance(piece, str) else [as_text(value)]
+            elements[-1] += first
+            elements += rest
+        return [each.strip() for each in elements]
 
 
 Inputs = Mapping[str, Input]

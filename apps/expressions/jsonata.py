@@ -212,12 +212,16 @@ _NAME = r"(?!(?:true|false|null)\b)[A-Za-z_][A-Za-z0-9_]*|`[^`]*`"
 _STEP = rf"(?:{_NAME})(?:\[-?[0-9]{{1,9}}\])*"
 _LITERAL = r"""true|false|null|-?[0-9]{1,100}|-?[0-9]{1,15}\.[0-9]+|"[^"\\]*"|'[^'\\]*'"""
 _SIMPLE = re.compile(rf"(?P<path>{_STEP}(?:\.{_STEP})*)(?: *(?P<sign>!=|<=|>=|[=<>]) *(?P<literal>{_LITERAL}))?")
+_URL_PATH_CALL = re.compile(r"\$urlPath\(([^()]*)\)")
 _PART = re.compile(r"`([^`]*)`|\[(-?[0-9]+)\]|(\w+)")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def _compile_fast_path(source: str) -> FastPath | None:
     """A function that evaluates the expression in this process, if it is simple enough."""
+    # Most polls of an app have one in their URL, and it gives text back as it is.
+    if (call := _URL_PATH_CALL.fullmatch(source)) and (argument := _compile_fast_path(call[1])):
+        return partial(_if_text, argument)
     match = _SIMPLE.fullmatch(source)
     if not match:
         return None
@@ -232,6 +236,11 @@ def _compile_fast_path(source: str) -> FastPath | None:
         return partial(_follow, tuple(parts))
     value = literal[1:-1] if literal[0] in "'\"" else json.loads(literal)
     return partial(_compare, tuple(parts), match["sign"], value)
+
+
+def _if_text(evaluate: FastPath, variables: Mapping[str, Any]) -> Any:
+    value = evaluate(variables)
+    return value if isinstance(value, str) else NotImplemented
 
 
 def _follow(parts: Parts, variables: Mapping[str, Any]) -> Any:

@@ -151,7 +151,7 @@ def _only(data: Any, paths: list[Parts]) -> Any:
     if () in paths:
         return data
     if isinstance(data, dict):
-        named = ((name, _only(data[name], rests)) for name, rests in _by_name(paths).items() if name in data)
+        named = ((name, _only(data[name], rests)) for name, rests in _by_name(data, paths).items() if name in data)
         return {name: value for name, value in named if value is not MISSING} or MISSING
     if isinstance(data, list):
         elements = (_only(element, rests) for element, rests in _by_element(data, paths) if rests)
@@ -162,7 +162,7 @@ def _only(data: Any, paths: list[Parts]) -> Any:
 def _without(data: Any, paths: list[Parts]) -> Any:
     if isinstance(data, dict) and paths:
         data = dict(data)
-        for name, rests in _by_name(paths).items():
+        for name, rests in _by_name(data, paths).items():
             if () in rests:
                 data.pop(name, None)
             elif name in data:
@@ -176,10 +176,12 @@ def _parts_of(paths: Iterable[Path | str]) -> list[Parts]:
     return [(Path.parse(path) if isinstance(path, str) else path).parts for path in paths]
 
 
-def _by_name(paths: list[Parts]) -> dict[str | int, list[Parts]]:
+def _by_name(data: dict[str, Any], paths: list[Parts]) -> dict[str | int, list[Parts]]:
+    """The paths that go on inside each field. `*` stands for every field."""
     rests: dict[str | int, list[Parts]] = {}
     for parts in paths:
-        rests.setdefault(parts[0], []).append(parts[1:])
+        for name in data if parts[0] == "*" else parts[:1]:
+            rests.setdefault(name, []).append(parts[1:])
     return rests
 
 

@@ -3,7 +3,7 @@
 from copy import deepcopy
 
 from apps.automation_services.imported_apps import save_app
-from apps.catalogue.lookup import BuiltIn
+from apps.catalogue.lookup import BuiltIn, built_in
 from apps.catalogue.schema import Kind
 
 DESK = {
@@ -51,7 +51,7 @@ DESK = {
             "title": "Add a note",
             "inputs": {
                 "ticket": {"title": "Ticket", "type": "integer", "required": True},
-                "text": {"title": "Text", "required": True, "escapes_markup": True},
+                "text": {"title": "Text", "required": True, "escapes": "markup"},
                 "queue": {"title": "Queue"},
                 "agent": {"title": "Agent", "choices": {"list": "agents", "label": "email"}},
                 "urgent": {"title": "Urgent", "type": "boolean"},
@@ -90,3 +90,55 @@ def new_ticket(**keys):
 def add_note(given=None, **keys):
     given = {"ticket": "{{ trigger.id }}", "text": "Seen"} | (given or {})
     return {"id": "note", "type": "app", "app": "desk", "action": "add_note", "with": given} | keys
+
+
+def example_inputs(operation, *, optional=True):
+    """A value for each input: its example, or else one of its type."""
+    by_type = {"integer": 17, "boolean": True, "array": ["one"]}
+    return {
+        name: each.example
+        or each.default
+        or next(iter(each.enum), None)
+        or by_type.get(each.type, "http://127.0.0.1/text")
+        for name, each in operation.inputs.items()
+        if optional or each.required
+    }
+
+
+class AppFlow:
+    """Automations that use a built-in app, through a connection that leads to `url` and never to the real service."""
+
+    def __init__(self, flow, slug, url=None):
+        self.flow, self.slug, self.entry = flow, slug, built_in(slug)
+        self.part = {"type": "app", "app": slug, "connection": slug}
+        if url:
+            flow.api.post("/connections", {"name": slug, "type": "url", "base_url": url, "hosts": ["127.0.0.1"]})
+
+    def connect(self, sign_in=None, **given):
+        asked = {"with": given} | ({"sign_in": sign_in} if sign_in else {})
+        return self.flow.api.post(f"/apps/{self.slug}/connect", asked)
+
+    def watch(self, event, **given):
+        self.event = self.entry.operation(Kind.EVENT, event)
+        self.flow.create(self.part | {"event": event, "with": given})
+
+    def poll(self):
+        """Polls, which must succeed, and returns the records that were delivered."""
+        report = self.flow.poll()
+        assert report["result"] in ("success", "not_modified"), report
+        return self.flow.delivered()
+
+    def run(self, action, record=None, /, **given):
+        """The run of one action."""
+        step = self.part | {"id": "act", "action": action, "with": given, "retry": {"max_attempts": 1}}
+        return self.flow.run_steps([step], record)
+
+    def do(self, action, **given):
+        """The output of an action that must succeed."""
+        run = self.run(action, **given)
+        assert run["status"] == "succeeded", run["error"]
+        return run["steps"][0]["output"]
+
+    def choices(self, kind, id, input, **given):
+        asked = {kind: id, "input": input, "connection": self.slug, "with": given}
+        return self.flow.api.post(f"/apps/{self.slug}/choices", asked)["results"]

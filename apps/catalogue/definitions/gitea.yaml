@@ -149,7 +149,7 @@ actions:
       repo: *repo
       title: {title: Title, required: true}
       body: {title: Description, format: multiline}
-      assignees: {title: Assignees, description: "User names, separated by commas.", type: array, items: string}
+      assignees: {title: Assignees, description: By user name., type: array, items: string}
     request:
       method: POST
       url: /api/v1/repos/{{ $urlPath(input.repo) }}/issues

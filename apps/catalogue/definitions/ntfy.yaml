@@ -69,10 +69,10 @@ actions:
     inputs:
       topic: *topic
       title: {title: Title}
-      message: {title: Message, format: multiline, required: true}
+      message: {title: Message, format: multiline, required: true, cut_at: 4000, cut_unit: bytes}
       click: {title: Link, description: Opens when the notification is tapped., format: uri}
       priority: {title: Priority, description: "From 1, the lowest, to 5.", type: integer, enum: [1, 2, 3, 4, 5]}
-      tags: {title: Tags, description: "Separated by commas. Some, such as warning, show as emoji.", type: array, items: string}
+      tags: {title: Tags, description: "Some, such as warning, show as emoji.", type: array, items: string}
     request:
       method: POST
       url: /

@@ -1,0 +1,37 @@
+name: Microsoft Teams
+summary: Messages to a Teams channel or chat.
+keywords: [chat, workflows]
+docs: https://learn.microsoft.com/connectors/teams/#microsoft-teams-webhook
+checked: {against: docs, note: Written from descriptions of the Workflows webhook and of Adaptive Cards.}
+needs_connection: true
+
+sign_in:
+  - id: webhook
+    title: Workflow webhook
+    help: >-
+      In the channel's menu, open Workflows, choose "Send webhook alerts to a channel", and copy its URL. It cannot be
+      tested without posting.
+    inputs:
+      url: {title: Webhook URL, format: password, required: true}
+    connection: {type: url, base_url: "{{ input.url }}"}
+
+actions:
+  send_message:
+    title: Send a message
+    description: >-
+      It is sent as plain text on a card. Teams answers once the workflow has started, so a workflow that fails later
+      shows only in its own history.
+    inputs:
+      text: {title: Message, format: multiline, required: true}
+    request:
+      method: POST
+      url: ""
+      json:
+        type: message
+        attachments:
+          - contentType: application/vnd.microsoft.card.adaptive
+            content:
+              type: AdaptiveCard
+              version: "1.4"
+              # A TextBlock would read the text as Markdown.
+              body: [{type: RichTextBlock, inlines: [{type: TextRun, text: "{{ input.text }}"}]}]
