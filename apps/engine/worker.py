@@ -7,6 +7,7 @@ each, and `runs.executor.execute` takes a run through its steps.
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Coroutine, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
@@ -23,7 +24,7 @@ from apps.credentials.tokens import finish_refreshes
 from apps.engine import faults, leases
 from apps.engine.worker_slots import WorkerSlot
 from apps.outbound.client import HttpClient
-from apps.polling.claim import BATCH, ClaimedPoll, claim_due_polls, make_due
+from apps.polling.claim import BATCH, ClaimedPoll, claim_due_polls, make_due, next_poll_after
 from apps.polling.poll import poll
 from apps.runs.claim import ClaimedRun, claim_runs, wake_due_runs
 from apps.runs.create import fire_timers
@@ -37,9 +38,10 @@ Result = TypeVar("Result")
 
 POLL_SLOTS = 4000
 RUN_SLOTS = 2000
-# Polls are claimed on the clock's half seconds. Each then leaves at the same point of its second every time, so
-# intervals stay even, and enough leave together to share their queries and commits.
+# A quiet worker claims each poll at its own time. A busy one claims on the clock's half seconds, so that enough polls
+# leave together to share their queries and commits. Each keeps its point of the second, so intervals stay even.
 POLL_TICK = 0.5
+BUSY_POLLS, BUSY_SECONDS = 100, 10
 RUN_TICK = 0.125
 # The event loop's timers are good to a millisecond, and one that fires early would miss its tick.
 _TIMER_SLACK = 0.002
@@ -64,6 +66,12 @@ class Worker:
         self.batcher = DbBatcher(COMMIT_LINGER, lambda: len(self.tasks))
         # Set when runs may have become claimable, so that they need not wait for the tick.
         self.wake_up = asyncio.Event()
+        self._polls_started_at: deque[float] = deque(maxlen=BUSY_POLLS)
+
+    @property
+    def is_busy(self) -> bool:
+        started_at = self._polls_started_at
+        return len(started_at) == BUSY_POLLS and time.monotonic() - started_at[0] < BUSY_SECONDS
 
     async def run(self) -> None:
         asyncio.get_running_loop().set_task_factory(activity.create_noting_task)
@@ -72,10 +80,10 @@ class Worker:
             while not (self.slot.is_taken_over or self.slot.is_stopping):
                 self.slot.report_alive()
                 tick = time.time() // POLL_TICK
-                claimed = await self._claim_and_start(with_polls=tick != polled_tick)
+                claimed = await self._claim_and_start(with_polls=tick != polled_tick or not self.is_busy)
                 if len(claimed.polls) < BATCH:
                     polled_tick = tick
-                    await self._sleep_until_next_tick(tick)
+                    await self._sleep_until_next_claim(tick, None if self.is_busy else claimed.next_poll_at)
             # The slot may be a successor's now.
             activity.report_to(None)
             await self._drain()
@@ -90,6 +98,7 @@ class Worker:
         warning.cancel()
         for claimed_run in claimed.runs:
             self._start(self._execute(claimed_run), claimed_run.id, self.run_slots, claimed_run.compiled.account_id)
+        self._polls_started_at.extend([time.monotonic()] * len(claimed.polls))
         for claimed_poll in claimed.polls:
             compiled = claimed_poll.compiled
             self._start(self._poll(claimed_poll), compiled.automation_id, self.poll_slots, compiled.account_id)
@@ -127,9 +136,11 @@ class Worker:
             slots.release(account_id)
             self.tasks.discard(asyncio.current_task())
 
-    async def _sleep_until_next_tick(self, poll_tick: float) -> None:
+    async def _sleep_until_next_claim(self, poll_tick: float, next_poll_at: datetime | None) -> None:
         now = time.time()
         seconds = RUN_TICK - now % RUN_TICK if now // POLL_TICK == poll_tick else 0
+        if next_poll_at:
+            seconds = min(seconds, max(next_poll_at.timestamp() - now, 0))
         timer = asyncio.get_running_loop().call_later(seconds + _TIMER_SLACK, self.wake_up.set)
         await self.wake_up.wait()
         timer.cancel()
@@ -151,6 +162,7 @@ class Worker:
 class ClaimedWork(NamedTuple):
     polls: Sequence[ClaimedPoll] = ()
     runs: Sequence[ClaimedRun] = ()
+    next_poll_at: datetime | None = None
 
 
 class Claimer:
@@ -164,7 +176,8 @@ class Claimer:
     def claim(self, poll_slots: AccountSlots | None, run_slots: AccountSlots) -> ClaimedWork:
         if self._leases_to_free or time.monotonic() >= self._next_maintenance:
             _logging_errors(self._maintain)
-        due = _logging_errors(_what_is_due)
+        looked_at = timezone.now()
+        due = _logging_errors(_what_is_due, looked_at)
         if due is None:
             return ClaimedWork()
         if due.timers:
@@ -174,12 +187,12 @@ class Claimer:
         if due.lanes:
             _logging_errors(_release_lanes, timezone.now())
         runs: list[ClaimedRun] = []
-        polls: list[ClaimedPoll] = []
         if due.timers or due.waiting_runs or due.lanes or due.queued_runs:
             runs = self._lease(claim_runs, run_slots)
-        if (due.polls or due.lanes) and poll_slots:
-            polls = self._lease(claim_due_polls, poll_slots)
-        return ClaimedWork(polls, runs)
+        if poll_slots is None:
+            return ClaimedWork(runs=runs)
+        polls = self._lease(claim_due_polls, poll_slots) if due.polls or due.lanes else []
+        return ClaimedWork(polls, runs, _logging_errors(next_poll_after, looked_at))
 
     def _lease(self, claim: Callable[[str, AccountSlots, datetime], list[Result]], slots: AccountSlots) -> list[Result]:
         lease = self.owner.new_lease()
@@ -223,9 +236,9 @@ _WHAT_IS_DUE = """
 """
 
 
-def _what_is_due() -> _Due:
+def _what_is_due(now: datetime) -> _Due:
     with connection.cursor() as cursor:
-        cursor.execute(_WHAT_IS_DUE, [connection.ops.adapt_datetimefield_value(timezone.now())] * 4)
+        cursor.execute(_WHAT_IS_DUE, [connection.ops.adapt_datetimefield_value(now)] * 4)
         return _Due(*map(bool, cursor.fetchone()))
 
 

@@ -2,6 +2,7 @@ import asyncio
 import sqlite3
 import threading
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -99,3 +100,12 @@ def test_a_claim_that_a_publish_overtakes_polls_the_new_version(flow, server):
     with connection.execute_wrapper(slow_to_lock):
         [claimed] = claim_due_polls("lease", AccountSlots(10), timezone.now())
     assert claimed.compiled.version_id == draft_id
+
+
+def test_a_claim_says_when_the_next_poll_is_due(flow):
+    flow.create(schedule={"every": "daily"})
+    flow.do("publish")
+    due_at = timezone.now() + timedelta(hours=1)
+    Poller.unscoped.update(due_at=due_at)
+    with leases.heartbeat(is_worker=True) as owner:
+        assert worker.Claimer(owner).claim(AccountSlots(10), AccountSlots(10)) == ([], [], due_at)
