@@ -1,15 +1,18 @@
 """Sharing a web process's threads among the accounts that wait in them for a source."""
 
+import asyncio
 import logging
 import threading
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db import connection
 
 from apps.accounts.actors import Actor
+from apps.accounts.models import Account, Role
 from apps.accounts.rates import RateLimited
 from apps.common.concurrency import AccountSlots
 from apps.common.errors import ServiceError
@@ -25,11 +28,14 @@ BACKGROUND_THREADS = 30
 # Longer than a request's default timeout, and shorter than proxies wait for an answer.
 WAIT_SECONDS = 35
 RETRY_SECONDS = 5
+# Expressions that take longer count as waiting.
+QUICK_SECONDS = 1
 TOO_SLOW = f"The source took longer than {WAIT_SECONDS} seconds. Ask it for less, or try again."
 
 _web_threads = AccountSlots(WAITING_THREADS)
 _background_threads = AccountSlots(BACKGROUND_THREADS)
 _lock = threading.Lock()
+_of_thread = threading.local()
 
 
 class StillRunning(ServiceError):
@@ -52,6 +58,29 @@ def wait_briefly(actor: Actor, work: Callable[[], Result], otherwise: str) -> Re
             future.add_done_callback(_log_fault)
             raise StillRunning(otherwise)
         return future.result()
+
+
+def evaluate_in_web_thread(account_id: str, expressions: Coroutine[Any, Any, Result]) -> Result:
+    """Runs a coroutine that needs no database. Raises RateLimited if it is slow and its account has no thread left."""
+    loop = _own_event_loop()
+    task = loop.create_task(expressions)
+    try:
+        loop.run_until_complete(asyncio.wait([task], timeout=QUICK_SECONDS))
+        if not task.done():
+            with reserve_web_thread(Actor(Account.objects.get(pk=account_id), Role.VIEWER, "A webhook")):
+                loop.run_until_complete(task)
+        return task.result()
+    finally:
+        if task.cancel():
+            loop.run_until_complete(asyncio.wait([task]))
+
+
+def _own_event_loop() -> asyncio.AbstractEventLoop:
+    """It lasts as long as the thread, because making a loop costs more than most expressions."""
+    if not hasattr(_of_thread, "loop"):
+        _of_thread.loop = asyncio.new_event_loop()
+        weakref.finalize(threading.current_thread(), _of_thread.loop.close)
+    return _of_thread.loop
 
 
 @contextmanager

@@ -1,18 +1,14 @@
 """Taking an inbound webhook: its event, the trigger's `key` and `filter`, and the run that it starts."""
 
-import asyncio
 import hashlib
-from collections.abc import Coroutine, Mapping
-from contextlib import closing
-from typing import Any, Literal, NamedTuple, TypeVar, cast
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, cast
 
 from django.db import transaction
 from django.utils import timezone
 
 from apps.accounts import rates
-from apps.accounts.actors import Actor
-from apps.accounts.models import Account, Role
-from apps.automation_services.web_threads import RETRY_SECONDS, reserve_web_thread
+from apps.automation_services.web_threads import RETRY_SECONDS, evaluate_in_web_thread
 from apps.automations.compiled import CompiledVersion
 from apps.automations.triggers import WebhookTrigger, key_template
 from apps.billing.storage import ROW_BYTES, count_stored
@@ -31,10 +27,6 @@ from apps.runs.models import WebhookKey
 
 WEBHOOKS_A_MINUTE = 6000
 LONGEST_SHOWN_KEY = 200
-# A filter that takes longer counts against its account's share of the web threads.
-QUICK_SECONDS = 1
-
-Result = TypeVar("Result")
 
 
 class Reception(NamedTuple):
@@ -66,7 +58,7 @@ def receive(compiled: CompiledVersion, event: Event, masker: Masker) -> Receptio
     """Starts a run, unless the filter rejects the event or its key has come before. Raises ServiceError."""
     trigger = cast(WebhookTrigger, compiled.document.trigger)
     masker = masker.including(*event.secrets)
-    if (trigger.key or trigger.filter) and not _in_web_thread(compiled, _screen(compiled, event, masker)):
+    if (trigger.key or trigger.filter) and not _passes(compiled, event, masker):
         _count(compiled)
         return Reception("filtered", None)
     # Masked and compressed first, because on SQLite every other writer waits for the transaction.
@@ -82,6 +74,15 @@ def receive(compiled: CompiledVersion, event: Event, masker: Masker) -> Receptio
 def _count(compiled: CompiledVersion) -> None:
     message = f"An automation takes at most {WEBHOOKS_A_MINUTE:,} webhooks a minute."
     rates.spend(f"hook:{compiled.automation_id}", WEBHOOKS_A_MINUTE, MINUTE, message)
+
+
+def _passes(compiled: CompiledVersion, event: Event, masker: Masker) -> bool:
+    try:
+        return evaluate_in_web_thread(compiled.account_id, _screen(compiled, event, masker))
+    except ExecutionError as error:
+        if error.retryable:
+            raise rates.RateLimited(str(error), RETRY_SECONDS) from None
+        raise ServiceError(f"The trigger's key or filter could not be evaluated. {error}") from None
 
 
 async def _screen(compiled: CompiledVersion, event: Event, masker: Masker) -> bool:
@@ -116,25 +117,6 @@ def _scope(compiled: CompiledVersion, event: Event) -> Scope:
 
 def _filter_of(compiled: CompiledVersion) -> Filter:
     return Filter.compile(cast(WebhookTrigger, compiled.document.trigger).filter)
-
-
-def _in_web_thread(compiled: CompiledVersion, work: Coroutine[Any, Any, Result]) -> Result:
-    """Evaluates expressions in this thread, so that slow ones cannot take the threads of other accounts."""
-    with closing(asyncio.new_event_loop()) as loop:
-        task = loop.create_task(work)
-        try:
-            loop.run_until_complete(asyncio.wait([task], timeout=QUICK_SECONDS))
-            if not task.done():
-                with reserve_web_thread(Actor(Account.objects.get(pk=compiled.account_id), Role.VIEWER, "A webhook")):
-                    loop.run_until_complete(task)
-            return task.result()
-        except ExecutionError as error:
-            if error.retryable:
-                raise rates.RateLimited(str(error), RETRY_SECONDS) from None
-            raise ServiceError(f"The trigger's key or filter could not be evaluated. {error}") from None
-        finally:
-            if task.cancel():
-                loop.run_until_complete(asyncio.wait([task]))
 
 
 def _first_run_of_key(run: NewRun) -> str:

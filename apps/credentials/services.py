@@ -14,6 +14,7 @@ from apps.common.errors import Conflict, Invalid
 from apps.credentials.models import Connection, Secret
 from apps.credentials.schema import ConnectionFields, OAuth2, SecretFields, parse_connection
 from apps.expressions.names import SECRET_NAME_RULE, is_secret_name
+from apps.expressions.templates import secret_names_in
 from apps.outbound.urls import host_matches
 
 # A token stays good through a change to these fields of a connection.
@@ -45,6 +46,12 @@ def delete_secret(actor: Actor, secret: Secret) -> None:
     actor.require(Role.EDITOR)
     secret.delete()
     actor.audit("deleted secret", secret.name)
+
+
+def connections_using(secret: Secret) -> list[Connection]:
+    """The connections whose log-in holds this secret."""
+    sessions = Connection.objects.of(secret.account_id).filter(type="session").order_by("name")
+    return [each for each in sessions if secret.name in secret_names_in(each.settings["login"])]
 
 
 def create_connection(actor: Actor, data: Any) -> Connection:

@@ -37,7 +37,7 @@ async def log_in(
     response = await http_client.send(connection.with_certificates(request), keep=success_codes)
     if response.status not in success_codes:
         # A password may go by any name, so nothing that was sent is quoted back.
-        sent = _texts_in([login.json_, login.form, login.query, login.headers, login.body])
+        sent = _texts_in([login.json_, login.form, login.multipart, login.query, login.headers, login.body])
         quoted = _start_of(response, credentials.masker.including(*sent))
         raise ExecutionError(f"Its log-in answered {response.status}. {quoted}".strip())
 

@@ -172,7 +172,7 @@ def test_slow_filters_get_only_their_share_of_the_web_threads(server, db, monkey
 
     post = hook(Flow(Api(make_actor("free@example.com", "free")), server), filter="$count([1..9]) > 0")
     monkeypatch.setattr(sandbox, "ask", after_many_turns_of_the_loop)
-    monkeypatch.setattr(webhooks, "QUICK_SECONDS", 0)
+    monkeypatch.setattr(web_threads, "QUICK_SECONDS", 0)
     assert post("{}").status_code == 202
     monkeypatch.setattr(web_threads, "_web_threads", AccountSlots(0))
     assert post("{}").status_code == 429

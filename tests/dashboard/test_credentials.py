@@ -64,7 +64,12 @@ def test_deleting_a_secret_first_names_what_would_break(as_owner, owner, flow):
     secret = put_secret(owner, "TOKEN", {"value": HIDDEN})
     flow.create({"headers": {"X-Token": "${TOKEN.SECRET}"}}, name="Needs it")
     flow.create(name="Only mentions TOKEN")
+    login = {"url": "https://a.example/login", "query": {"key": "${TOKEN.SECRET}"}}
+    flow.api.post(
+        "/connections", {"name": "shop", "type": "session", "hosts": "a.example", "login": login, "token": "t"}
+    )
     page = as_owner.get(f"/secrets/{secret.pk}/delete").text
+    assert "The connection shop will be unable to log in" in page
     assert "Needs it" in page
     assert "Only mentions" not in page
 

@@ -39,7 +39,8 @@ def delete(request: SiteRequest, secret: Secret) -> HttpResponse:
         messages.success(request, f"{secret.name} has been deleted.")
         return redirect("dashboard:secrets")
     users = automations_using(request.actor.account, "secrets", secret.name)
-    return render(request, "dashboard/credentials/delete.html", {"name": secret.name, "users": users})
+    context = {"name": secret.name, "users": users, "connections": services.connections_using(secret)}
+    return render(request, "dashboard/credentials/delete.html", context)
 
 
 def _save(request: SiteRequest, form: SecretForm, replaced: Secret | None = None) -> HttpResponse:
