@@ -100,7 +100,7 @@ class _Routes:
 
 
 async def _serve(plain: socket.socket, secure: socket.socket, context: ssl.SSLContext) -> None:
-    routes, app = _Routes(), web.Application()
+    routes, app = _Routes(), web.Application(client_max_size=2**27)
     app.router.add_get("/list/{name}", routes.listing)
     app.router.add_route("*", "/sink/{name}", routes.sink)
     app.router.add_get("/empty", routes.empty)

@@ -22,6 +22,7 @@ _STATUSES = {
     "still_running": 409,
     "chain_too_deep": 409,
     "precondition_failed": 412,
+    "too_large": 413,
     "rate_limited": 429,
     "storage_full": 429,
     "storage_unavailable": 503,

@@ -1,6 +1,7 @@
 """URLs that other systems post to. The URL's token is the credential, and a trigger may ask for a signature too."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import wraps
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from apps.api.errors import error_response, not_found, refusal_response
+from apps.api.hook_files import SpooledBody, may_hold_files
 from apps.automation_services.webhooks import receive, webhook_event
 from apps.automations.compiled import compiled_version
 from apps.automations.models import Automation
@@ -78,18 +80,28 @@ def webhook(request: HttpRequest, id: str, token: str) -> HttpResponse:
         return HttpResponse(proof, "text/plain; charset=utf-8")
 
     credentials = load_credentials([compiled.credential_refs])[compiled.credential_refs]
-    if trigger.verify:
-        trigger.verify.check(headers, _whole_body(request), credentials.secrets)
-        headers.pop((trigger.verify.header or "").lower(), None)
-    body = _parsed_body(request)
-    if isinstance(body, dict) and body.get("type") == "url_verification" and "challenge" in body:
-        return JsonResponse({"challenge": body["challenge"]})
+    _refuse_compression(request)
+    with ExitStack() as stack:
+        spooled = None
+        if may_hold_files(request):
+            spooled = stack.enter_context(SpooledBody(request, compiled.account_id, credentials.masker))
+        if trigger.verify:
+            trigger.verify.check(headers, spooled.content if spooled else [_whole_body(request)], credentials.secrets)
+            headers.pop((trigger.verify.header or "").lower(), None)
+        if spooled is None:
+            body = _parsed_body(request, _whole_body(request))
+        elif spooled.is_text:
+            body = _parsed_body(request, b"".join(spooled.content))
+        else:
+            body = spooled.record()
+        if isinstance(body, dict) and body.get("type") == "url_verification" and "challenge" in body:
+            return JsonResponse({"challenge": body["challenge"]})
 
-    if automation.status != Automation.Status.ACTIVE:
-        raise _switched_off()
-    quota_of(compiled.account_id, timezone.now()).require_storage()
-    event = webhook_event(body, headers, query, depth_of_webhook(request.headers))
-    reception = receive(compiled, event, credentials.masker)
+        if automation.status != Automation.Status.ACTIVE:
+            raise _switched_off()
+        quota_of(compiled.account_id, timezone.now()).require_storage()
+        event = webhook_event(body, headers, query, depth_of_webhook(request.headers))
+        reception = receive(compiled, event, credentials.masker, spooled.files if spooled else ())
     return JsonResponse({"id": reception.run_id, "outcome": reception.outcome}, status=202)
 
 
@@ -102,12 +114,13 @@ def resume(request: HttpRequest, id: str, token: str) -> HttpResponse:
     run = Run.unscoped.select_related("automation").filter(pk=id).first()
     if run is None or not constant_time_compare(token, resume_token(id, run.automation.keys)):
         return not_found(request)
-    answer(run, _parsed_body(request))
+    _refuse_compression(request)
+    answer(run, _parsed_body(request, _whole_body(request)))
     return JsonResponse({"id": id}, status=202)
 
 
-def _parsed_body(request: HttpRequest) -> Any:
-    body, content_type = _whole_body(request), request.headers.get("Content-Type", "")
+def _parsed_body(request: HttpRequest, body: bytes) -> Any:
+    content_type = request.headers.get("Content-Type", "")
     format = next((name for name in ("json", "xml", "csv") if name in (request.content_type or "")), None)
     try:
         # Senders often label JSON as a form or as text.
@@ -115,9 +128,9 @@ def _parsed_body(request: HttpRequest) -> Any:
     except ExecutionError as failure:
         if format:
             raise Invalid.at("", str(failure)) from None
-    if "form" in (request.content_type or ""):
+    if request.content_type in ("application/x-www-form-urlencoded", "multipart/form-data"):
         if request.FILES:
-            raise Invalid.at("", "A webhook cannot take files.")
+            raise Invalid.at("", "A waiting run cannot take files.")
         return _as_object(request.POST)
     return parse(body, "text", content_type)
 
@@ -126,9 +139,12 @@ def _as_object(pairs: QueryDict) -> dict[str, Any]:
     return {name: values if len(values) > 1 else values[0] for name, values in pairs.lists()}
 
 
-def _whole_body(request: HttpRequest) -> bytes:
+def _refuse_compression(request: HttpRequest) -> None:
     if request.headers.get("Content-Encoding", "").lower() not in ("", "identity"):
         raise Invalid.at("", "Send the body without compression.")
+
+
+def _whole_body(request: HttpRequest) -> bytes:
     expected = int(request.headers.get("Content-Length") or 0)
     if len(request.body) < expected:
         raise Invalid.at("", "The body was cut short.")

@@ -1,7 +1,7 @@
 """Taking an inbound webhook: its event, the trigger's `key` and `filter`, and the run that it starts."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, cast
 
 from django.db import transaction
@@ -23,6 +23,7 @@ from apps.expressions.filters import Filter
 from apps.expressions.scope import Scope
 from apps.expressions.templates import as_text
 from apps.runs.create import Event, NewRun, default_hold, insert_runs, new_runs
+from apps.runs.files import NewFile, attach, kept_if_attached
 from apps.runs.models import WebhookKey
 
 WEBHOOKS_A_MINUTE = 6000
@@ -54,7 +55,7 @@ def webhook_event(body: Any, headers: Mapping[str, str], query: dict[str, Any], 
     return Event("webhook", body, request={"headers": kept, "query": query}, secrets=secrets, depth=depth)
 
 
-def receive(compiled: CompiledVersion, event: Event, masker: Masker) -> Reception:
+def receive(compiled: CompiledVersion, event: Event, masker: Masker, new_files: Sequence[NewFile] = ()) -> Reception:
     """Starts a run, unless the filter rejects the event or its key has come before. Raises ServiceError."""
     trigger = cast(WebhookTrigger, compiled.document.trigger)
     masker = masker.including(*event.secrets)
@@ -63,11 +64,19 @@ def receive(compiled: CompiledVersion, event: Event, masker: Masker) -> Receptio
         return Reception("filtered", None)
     # Masked and compressed first, because on SQLite every other writer waits for the transaction.
     [run] = new_runs(compiled, [event], masker, timezone.now(), held=default_hold(compiled))
-    with transaction.atomic():
-        _count(compiled)
-        if run.key and (first_id := _first_run_of_key(run)) != run.id:
-            return Reception("repeat", first_id)
-        insert_runs([run])
+    if not new_files:
+        return _start(compiled, run, [])
+    with kept_if_attached(new_files):
+        return _start(compiled, run, [each.row.pk for each in new_files])
+
+
+@transaction.atomic
+def _start(compiled: CompiledVersion, run: NewRun, file_ids: list[str]) -> Reception:
+    _count(compiled)
+    if run.key and (first_id := _first_run_of_key(run)) != run.id:
+        return Reception("repeat", first_id)
+    insert_runs([run])
+    attach(run.id, file_ids)
     return Reception("started", run.id)
 
 

@@ -4,7 +4,7 @@ import base64
 import hmac
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -52,15 +52,18 @@ class Verification(StrictModel):
             raise misplaced((("header",), f"The scheme {self.scheme} has headers of its own."))
         return self
 
-    def check(self, headers: Headers, body: bytes, secrets: Mapping[str, str]) -> None:
-        """Raises BadSignature, or Conflict if the account's secret is missing or unfit."""
+    def check(self, headers: Headers, body: Iterable[bytes], secrets: Mapping[str, str]) -> None:
+        """Takes the body in chunks. Raises BadSignature, or Conflict if the account's secret is missing or unfit."""
         secret = self._secret_in(secrets)
         if self.header:
             signed = _in_header(_required(headers, self.header.lower()))
         else:
             signed = _SCHEMES[self.scheme](headers)
         key = _standard_key(secret) if self.scheme == "standard" else secret.encode()
-        digest = hmac.digest(key, signed.before_body.encode() + body, "sha256")
+        mac = hmac.new(key, signed.before_body.encode(), "sha256")
+        for chunk in body:
+            mac.update(chunk)
+        digest = mac.digest()
         spellings = (digest.hex().encode(), digest.hex().upper().encode(), base64.b64encode(digest))
         if not any(hmac.compare_digest(each.encode(), right) for each in signed.signatures for right in spellings):
             raise BadSignature("The signature does not match. Check that both sides have the same secret.")

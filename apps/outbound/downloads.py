@@ -34,18 +34,17 @@ class FileRule(NamedTuple):
 async def receive_file(spool: Spool, headers: Mapping[str, str], *, always: bool) -> LocalFile | None:
     """The body, decompressed, if it is a file. Raises ExecutionError."""
     content_type, encoding = headers.get("content-type", ""), headers.get("content-encoding", "")
-    media_type = content_type.partition(";")[0].strip().lower()
     if always:
         is_file = True
     elif not spool.size:
         return None
-    elif _TEXT_TYPE.fullmatch(media_type):
+    elif has_text_type(content_type):
         # Some servers call everything text.
-        is_file = not encoding and _starts_as_binary(spool.start(_SAMPLE_SIZE), content_type)
+        is_file = not encoding and starts_as_binary(spool.start(_SAMPLE_SIZE), content_type)
         if not is_file:
             return None
     else:
-        is_file = bool(_MEDIA_TYPE.fullmatch(media_type))
+        is_file = is_media(content_type)
     try:
         return await asyncio.to_thread(_receive, spool, encoding, is_file)
     except TooLarge:
@@ -54,8 +53,20 @@ async def receive_file(spool: Spool, headers: Mapping[str, str], *, always: bool
         raise ExecutionError(f"The server has no room for the response: {error.strerror}.", retryable=True) from None
 
 
-def _starts_as_binary(start: bytes, content_type: str) -> bool:
-    if b"\0" not in start or start.startswith(_UTF_16_MARKS):
+def has_text_type(content_type: str) -> bool:
+    return bool(_TEXT_TYPE.fullmatch(_media_type(content_type)))
+
+
+def is_media(content_type: str) -> bool:
+    return bool(_MEDIA_TYPE.fullmatch(_media_type(content_type)))
+
+
+def _media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+def starts_as_binary(body: bytes, content_type: str) -> bool:
+    if b"\0" not in body[:_SAMPLE_SIZE] or body.startswith(_UTF_16_MARKS):
         return False
     return "16" not in (charset_label(content_type) or "")
 
@@ -88,4 +99,4 @@ def name_of_file(headers: Mapping[str, str], url: httpx.URL | None = None) -> st
         return collapse_rfc2231_value(names[-1])
     if url and (last_segment := url.path.rpartition("/")[2]):
         return last_segment
-    return "file" + (mimetypes.guess_extension(headers.get("content-type", "").partition(";")[0]) or "")
+    return "file" + (mimetypes.guess_extension(_media_type(headers.get("content-type", ""))) or "")

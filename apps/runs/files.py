@@ -20,7 +20,8 @@ from django.db.models import Count, Exists, OuterRef, QuerySet, Sum
 from django.http import FileResponse
 from django.utils import timezone
 
-from apps.billing.storage import ROW_BYTES, count_stored, take_storage
+from apps.billing.metering import quota_of
+from apps.billing.storage import ROW_BYTES, count_stored
 from apps.common.db.chunking import chunks
 from apps.common.errors import Conflict, ServiceError
 from apps.credentials.masking import Masker
@@ -77,11 +78,12 @@ def as_value(file: StoredFile) -> dict[str, Any]:
 
 @transaction.atomic
 def reserve(files: Sequence[NewFile]) -> None:
-    """Saves the rows, and counts the files as storage. It is safe to repeat. Raises StorageFull."""
-    for row, _ in files:
-        if not StoredFile.unscoped.filter(pk=row.pk).exists():
-            take_storage(row.account_id, row.size)
-            row.save(force_insert=True)
+    """Saves the rows of one account's files, and counts them as storage. It is safe to repeat. Raises StorageFull."""
+    rows = [each.row for each in files]
+    if not StoredFile.unscoped.filter(pk=rows[0].pk).exists():
+        quota_of(rows[0].account_id, timezone.now()).require_headroom()
+        count_stored({rows[0].account_id: sum(ROW_BYTES + row.size for row in rows)})
+        StoredFile.unscoped.bulk_create(rows)
 
 
 def write(file: NewFile) -> None:
@@ -97,6 +99,22 @@ def abandon(files: Sequence[StoredFile]) -> None:
     for file in files:
         if StoredFile.unscoped.filter(pk=file.pk, size=file.size).update(size=0, delete_after=timezone.now()):
             count_stored({file.account_id: -file.size})
+
+
+@contextmanager
+def kept_if_attached(files: Sequence[NewFile]) -> Iterator[None]:
+    """Stores the files, and afterwards deletes them unless a run has taken them. Raises ServiceError."""
+    reserve(files)
+    try:
+        for file in files:
+            write(file)
+        yield
+    finally:
+        unused = list(StoredFile.unscoped.filter(pk__in=[each.row.pk for each in files]).exclude(delete_after=None))
+        try:
+            delete_files(unused)
+        except StorageUnavailable:
+            abandon(unused)
 
 
 def open_file(file: StoredFile) -> LocalFile:
