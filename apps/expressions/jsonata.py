@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
-from itertools import pairwise
 from typing import Any
 
 import jlens
@@ -17,7 +16,7 @@ import jlens
 from apps.common import jsontext
 from apps.common.errors import ExecutionError
 from apps.expressions.changes import same
-from apps.expressions.functions import FUNCTIONS, compile_expression
+from apps.expressions.functions import compile_expression
 from apps.expressions.paths import MISSING, Parts
 from apps.expressions.sandbox.limits import MEGABYTE
 from apps.expressions.sandbox.pool import sandbox
@@ -32,7 +31,9 @@ MAX_INPUT = 200 * MEGABYTE
 _RECORDS_PER_REQUEST = 2000
 _BYTES_PER_REQUEST = 4 * MEGABYTE
 _MAX_TRACED_VARIABLES = 100
-_NONDETERMINISTIC = frozenset({"$now", "$millis", "$random", "$shuffle", "$eval", "$uuid"})
+_RANDOM = frozenset({"$random", "$shuffle", "$uuid"})
+_NONDETERMINISTIC = _RANDOM | {"$now", "$millis", "$eval"}
+_VARIABLE = re.compile(r"\$\w+")
 _MISTAKEN_OPERATORS = {"==": "=", "&&": "and", "||": "or"}
 
 
@@ -83,6 +84,10 @@ class Expression:
         return compile_expression(_well_formed(self.text)).reads().get("input", {})
 
     @cached_property
+    def is_random(self) -> bool:
+        return self.depends_on_time and any(token.text in _RANDOM for token in self._tokens())
+
+    @cached_property
     def sole_call(self) -> str | None:
         """The function's name, if the whole expression is one call: `$sum` for `$sum(a)`, but not for `$sum(a) + 1`."""
         outermost = [token.text for token in self._tokens() if token.depth == 0]
@@ -91,14 +96,14 @@ class Expression:
     @property
     def unknown_functions(self) -> list[str]:
         """The functions that it calls, and that are neither built in nor given a name within it."""
-        pairs = list(pairwise(token.text for token in self._tokens()))
-        called = {name for name, after in pairs if after == "("} | {name for before, name in pairs if before == "~>"}
-        # jlens counts a function as unbound where it is called from one that is defined before it.
-        called -= {name for name, after in pairs if after == ":="}
-        if not called or self.text.count("$") > _MAX_TRACED_VARIABLES:
-            return []
-        unbound = jlens.Expression(_well_formed(self.text)).reads()["bindings"]
-        return sorted(called & {f"${name}" for name in unbound if name not in FUNCTIONS})
+        tokens, called, named = self._tokens(), set(), set()
+        texts = ["", *(token.text for token in tokens), ""]
+        for before, token, after in zip(texts, tokens, texts[2:], strict=False):
+            if token.kind in ("word", "signature"):
+                # Any other use of a variable may be the one that gives it a value.
+                is_call = token.kind == "word" and (after == "(" or before == "~>")
+                (called if is_call else named).update(_VARIABLE.findall(token.text))
+        return sorted(name for name in called - named if not _is_built_in(name))
 
     def _tokens(self) -> list[Token]:
         return [token for token in tokenize(self.text) if token.kind != "space"]
@@ -169,6 +174,11 @@ class Expression:
 
     def _error(self, reason: str, *, retryable: bool = False) -> ExecutionError:
         return ExecutionError(f"The expression {quoted(self.text)} failed: {reason.rstrip('.')}.", retryable=retryable)
+
+
+@lru_cache(maxsize=1024)
+def _is_built_in(name: str) -> bool:
+    return compile_expression(f"$type({name})").evaluate() == "function"
 
 
 def quoted(text: str) -> str:

@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -167,9 +167,11 @@ class DataTemplate:
         return self._substituted(scope, results)
 
     def _substituted(self, scope: Scope, results: Results) -> Any:
-        return _replace_texts(
-            self.data, {text: template.filled(scope, results) for text, template in self.templates.items()}
-        )
+        def fill(text: Any) -> Any:
+            template = self.templates.get(text)
+            return template.filled(scope, results) if template else text
+
+        return _replace_texts(self.data, fill)
 
 
 # The types of a schema's fields that hold templates.
@@ -285,14 +287,29 @@ def _texts(data: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
 # Filling in
 
 
+class _Results(dict[Expression, Any]):
+    """Each expression's result. One that is random, such as `$uuid()`, has another for each place where it stands."""
+
+    def __init__(self) -> None:
+        self.random: dict[Expression, list[Any]] = {}
+
+    def __missing__(self, expression: Expression) -> Any:
+        return self.random[expression].pop()
+
+
 async def _evaluate_all(expressions: Sequence[Expression], scope: Scope) -> Results:
-    results: dict[Expression, Any] = {}
+    results = _Results()
     size = 0
     for expression in expressions:
-        if expression not in results:
-            results[expression] = await expression.evaluate(scope)
+        if expression in results:
+            value = results[expression]
+        elif expression.is_random:
+            value = await expression.evaluate(scope)
+            results.random.setdefault(expression, []).append(value)
+        else:
+            value = results[expression] = await expression.evaluate(scope)
         if len(expressions) > 1:  # a short template could otherwise insert one large value thousands of times
-            size = _add_inserted_size(size, results[expression])
+            size = _add_inserted_size(size, value)
     return results
 
 
@@ -304,12 +321,12 @@ def _add_inserted_size(size: int, inserted: Any) -> int:
     return size
 
 
-def _replace_texts(data: Any, values: Mapping[str, Any]) -> Any:
+def _replace_texts(data: Any, fill: Callable[[Any], Any]) -> Any:
     if isinstance(data, str):
-        value = values.get(data, data)
+        value = fill(data)
         return None if value is MISSING else value
     if isinstance(data, dict):
-        return {as_text(values.get(key, key)): _replace_texts(value, values) for key, value in data.items()}
+        return {as_text(fill(key)): _replace_texts(value, fill) for key, value in data.items()}
     if isinstance(data, list | tuple):
-        return [_replace_texts(element, values) for element in data]
+        return [_replace_texts(element, fill) for element in data]
     return data

@@ -1,3 +1,4 @@
+import asyncio
 import hashlib
 from uuid import UUID
 
@@ -6,7 +7,8 @@ import pytest
 from apps.common.errors import ExecutionError
 from apps.expressions.jsonata import Expression
 from apps.expressions.paths import MISSING
-from tests.expressions.support import LARGE, evaluate
+from apps.expressions.templates import DataTemplate
+from tests.expressions.support import LARGE, evaluate, scope_of
 
 
 @pytest.mark.parametrize(
@@ -51,7 +53,9 @@ def test_what_cannot_be_read_is_an_error(text, reason):
 
 
 def test_each_uuid_is_new():
-    assert len({UUID(evaluate("$uuid()")) for _ in range(3)}) == 3
+    text = "{{ $uuid() }}"
+    first, second, pair = asyncio.run(DataTemplate.parse([text, text, f"{text} {text}"]).value(scope_of()))
+    assert len(set(map(UUID, [first, second, *pair.split()]))) == 4
     assert Expression.parse("$uuid()").depends_on_time
 
 
@@ -71,6 +75,8 @@ def test_they_read_only_their_arguments():
     ("text", "unknown"),
     [
         ("$nosuch(1) & $uppercase(a) & $sha256(a)", ["$nosuch"]),
+        ("(function($f)<f:n>{ $f() })($random)", []),
+        ("$a & " * 200 + "$nosuch()", ["$nosuch"]),
         ("a ~> $upper", ["$upper"]),
         ("'$nosuch(1)' & $unset", []),
         ("($apply := function($f) { $f($later()) }; $later := function() { 1 }; $apply($string))", []),
