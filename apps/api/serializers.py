@@ -40,6 +40,7 @@ class RunSerializer(serializers.Serializer):
     poll = serializers.CharField(allow_null=True)
     title = serializers.CharField(allow_null=True, help_text="The record's title or name, if it has one.")
     trigger = AnyJson()
+    parent = serializers.DictField(allow_null=True, help_text="What the trigger's `each` listed for this record.")
     event = serializers.DictField()
     error = serializers.CharField(allow_null=True, help_text="Its last failure, also while it retries.")
     failing_since = serializers.DateTimeField(allow_null=True)

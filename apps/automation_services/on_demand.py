@@ -110,7 +110,7 @@ def _test_poll(compiled: CompiledVersion, records: int) -> dict[str, Any]:
     warnings = absent_fields(compiled, [event.record for event in result.events])
     events = result.events[:records]
     if compiled.document.batch and events:
-        events = [Event("batch", [event.record for event in events])]
+        events = [Event("batch", [event.in_batch() for event in events])]
     context = result.context
     with transaction.atomic():
         insert_runs(new_runs(compiled, events, context.masker, context.started_at, poll_id=context.id, is_test=True))

@@ -66,7 +66,7 @@ def poll_one_last_time(automation: Automation) -> list[str]:
             return [f"The previous version could not poll one last time. {error}"]
         if result is None or result.shown.error:
             return [f"The previous version's last poll failed. {history.report(row)['error']}"]
-        if not any(source.dedup.state.cursor for source in result.sources):
+        if not any(source.dedup.state.cursor or source.has_parents_left for source in result.sources):
             return []
     return ["The previous version had not finished reading its source."]
 
@@ -89,7 +89,7 @@ def _switch_sources(automation: Automation, before: CompiledVersion | None, afte
     # A poll in flight would commit a memory that no longer applies.
     Poller.objects.of(automation.account_id).filter(pk=automation.pk).update(lease="")
     automation.sources.filter(pk__in=source_ids(after)).update(replaced_version_id="")
-    dropped = automation.sources.exclude(pk__in=source_ids(after))
+    dropped = automation.sources.filter(parent_source=None).exclude(pk__in=source_ids(after))
     if before and automation.published_id and keeps_replaced_sources(before, after):
         # One that has no baseline has nothing to find.
         dropped = dropped.filter(replaced_version_id="")
@@ -101,7 +101,8 @@ def note_missing_baseline(automation: Automation) -> None:
     """Has an active automation say that it is taking a baseline, from now until a poll has finished it."""
     compiled, is_missing = current_version(automation), False
     if compiled and reads_records(compiled) and automation.status == Automation.Status.ACTIVE:
-        is_missing = not source_ids(compiled) <= _with_baseline(automation.sources.all())
+        states = automation.sources.filter(pk__in=source_ids(compiled)).values_list("state", flat=True)
+        is_missing = sum(not unpack_state(each).is_taking_baseline for each in states) < len(source_ids(compiled))
     Poller.objects.of(automation.account_id).filter(pk=automation.pk).update(is_taking_baseline=is_missing)
 
 

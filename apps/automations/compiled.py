@@ -56,7 +56,9 @@ class CompiledVersion:
         self._derived: dict[Callable, Any] = {}
 
     def _find_credential_refs(self, definition: dict[str, Any]) -> CredentialRefs:
-        connections = [getattr(each, "connection", None) for each in (self.document.trigger, *self.document.all_steps)]
+        trigger = self.document.trigger
+        requests = (trigger, getattr(trigger, "each", None), *self.document.all_steps)
+        connections = [getattr(each, "connection", None) for each in requests]
         secrets: set[str] = set()
         if b"${" in self.source:
             secrets = secret_names_in([definition["trigger"], definition.get("steps")])

@@ -39,6 +39,9 @@ def _trigger_fields(trigger: dict[str, Any]) -> Iterator[tuple[str, list[Express
     for key, value in trigger.items():
         if key == "filter" and isinstance(value, str):
             yield "trigger.filter", [Condition.parse(value).expression]
+        elif key == "each" and value:
+            for place, expressions in _trigger_fields(value):
+                yield place.replace("trigger.", "trigger.each.", 1), expressions
         elif key == "key" and value and trigger.get("type") == "webhook":
             yield "trigger.key", list(key_template(value).expressions)
         else:

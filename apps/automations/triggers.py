@@ -11,7 +11,7 @@ from apps.expressions.filters import FilterField
 from apps.expressions.jsonata import Expression
 from apps.expressions.names import RESERVED_NAMES
 from apps.expressions.paths import Path, PathText
-from apps.expressions.templates import Template
+from apps.expressions.templates import Template, expressions_in
 from apps.outbound.parsers.selectors import element_test
 from apps.outbound.schema import RequestFields, UrlText
 
@@ -92,10 +92,36 @@ class ListRequest(RequestFields):
             Path.parse(items)
         return items
 
+    @field_validator("shape")
+    @classmethod
+    def _shape_fits_the_format(cls, shape: str, info: ValidationInfo) -> str:
+        if shape != "list" and info.data.get("format") == "html":
+            raise ValueError("A web page's `items` are a list. Name a table's cells in `fields`.")
+        return shape
+
+
+class ParentRequest(ListRequest):
+    """A trigger's `each`: the request that lists the parents, for each of which the trigger's own is made."""
+
+    url: UrlText
+
+    @model_validator(mode="after")
+    def _lists_every_parent(self) -> Self:
+        if self.pagination and self.pagination.read != "all":
+            raise misplaced((("pagination", "read"), "Old parents get new records too, so this has to be `all`."))
+        if self.shape == "rows" and not self.key:
+            raise misplaced((("key",), "Name the column that tells the parents apart."))
+        request = self.model_dump(mode="json", exclude={"filter", "items", "fields"})
+        for name in ("poll", "parent"):
+            if any(name in expression.names for expression in expressions_in(request)):
+                raise misplaced(((), f"`each` lists all the parents, so only the trigger's request can read `{name}`."))
+        return self
+
 
 class PollTrigger(ListRequest):
     type: Literal["poll"] = "poll"
     url: Annotated[tuple[UrlText, ...], one_or_many(UrlText), Field(min_length=1, max_length=MAX_URLS)]
+    each: ParentRequest | None = None
     created_at: PathText | None = None
     fires_on: Annotated[tuple[EventType, ...], one_or_many(EventType), Field(min_length=1)] = ("created",)
     watch: Paths = ()
@@ -128,11 +154,13 @@ class PollTrigger(ListRequest):
             raise misplaced((("fires_on",), f"Choose {choices} alone."))
         if self.has_threshold and not self.filter:
             raise misplaced((("filter",), f"`{self.fires_on[0]}` needs a filter for records to match."))
-        if self.format == "html" and self.shape != "list":
-            raise misplaced((("shape",), "A web page's `items` are a list. Name a table's cells in `fields`."))
         if self.pagination and self.mode != "records":
             raise misplaced((("pagination",), f"A trigger that fires on {self.mode} reads one page."))
-        if self.output in RESERVED_NAMES:
+        if self.each and self.mode != "records":
+            raise misplaced((("each",), f"`each` is for events of records. For pages, use `updated`, not {self.mode}."))
+        if self.each and len(self.url) > 1:
+            raise misplaced((("url",), "With `each` there is one URL, which is made anew for each parent."))
+        if self.output in RESERVED_NAMES or (self.each and self.output == "parent"):
             raise misplaced((("output",), f"`{self.output}` already has a meaning in expressions."))
         if self.sort is not None:
             try:

@@ -16,6 +16,8 @@ _MOST_COMPARED = 500
 def unknown_variables(compiled: CompiledVersion) -> list[str]:
     """A notice for each name that steps read and that is no variable."""
     known = [*compiled.variables(None), *variables_in(Usable.STEPS, Usable.LOOP)]
+    if compiled.document.batch or not (compiled.poll_trigger and compiled.poll_trigger.each):
+        known.remove("parent")
     # Conditions are left out, because they may name a response's fields bare.
     expressions = expressions_of(compiled.definition.get("steps", ()), conditions=False)
     unknown = sorted({name for each in expressions for name in each.names}.difference(known))

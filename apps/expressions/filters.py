@@ -107,6 +107,8 @@ class Filter:
     def __init__(self, groups: Sequence[Sequence["Check"]]) -> None:
         self._groups = groups
         self.depends_on_time = any(check.depends_on_time for group in groups for check in group)
+        # The variables that it reads.
+        self.names = {name for group in groups for check in group for name in check.names}
 
     @classmethod
     def compile(cls, field: FilterField | None, always: Sequence[Rule] = ()) -> Self:
@@ -164,6 +166,7 @@ class Check(Protocol):
     """One member of a group. It gives, for each scope, None or the reason for rejecting it."""
 
     depends_on_time: bool
+    names: frozenset[str]
 
     async def rejections(self, scopes: Sequence[Scope], page: Sequence[Any], budget: Budget) -> list[str | None]: ...
 
@@ -175,6 +178,7 @@ class ConditionCheck:
         self._condition = condition
         self._reason = quoted(condition.expression.text)
         self.depends_on_time = condition.expression.depends_on_time
+        self.names = frozenset(condition.expression.names)
 
     async def rejections(self, scopes: Sequence[Scope], page: Sequence[Any], budget: Budget) -> list[str | None]:
         expression = self._condition.expression
@@ -202,6 +206,7 @@ class RuleCheck:
         self._constant_test = self._operator.build(self._value.data) if self._value.is_constant else None
         self._last_built: tuple[Any, FieldTest] | None = None
         self.depends_on_time = any(expression.depends_on_time for expression in self._value.expressions)
+        self.names = frozenset(name for expression in self._value.expressions for name in expression.names)
 
     async def rejections(self, scopes: Sequence[Scope], page: Sequence[Any], budget: Budget) -> list[str | None]:
         outcomes = {expression: await expression.outcomes(scopes) for expression in self._value.expressions}

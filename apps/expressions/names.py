@@ -28,6 +28,7 @@ class Variable(NamedTuple):
 VARIABLES = {
     "item": Variable("The loop’s element", (Usable.LOOP,)),
     "trigger": Variable("The whole record", (Usable.FILTER, Usable.STEPS)),
+    "parent": Variable("The record that `each` listed", (Usable.REQUEST, Usable.FILTER, Usable.STEPS)),
     "results": Variable("The outputs of earlier steps", (Usable.STEPS,)),
     "steps": Variable("How earlier steps ended", (Usable.STEPS,)),
     "response": Variable("The body of the step’s response", (Usable.OUTCOME,)),
@@ -50,8 +51,8 @@ VARIABLES = {
         {"last_success_at": "When the source was last read", "checkpoint": "Kept from the last poll"},
     ),
 }
-# What a trigger's `output` cannot rename its record to.
-RESERVED_NAMES = frozenset(VARIABLES) - {"trigger"}
+# What a trigger's `output` cannot rename its record to. `parent` is a variable only where the trigger has `each`.
+RESERVED_NAMES = frozenset(VARIABLES) - {"trigger", "parent"}
 
 PLACEHOLDERS = {
     "SESSION_ID": Variable("This poll’s ID", (Usable.REQUEST, Usable.STEPS)),

@@ -1,7 +1,6 @@
 """Automatic retries: a poll gives a failed run another try while the source still lists its record."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -12,7 +11,7 @@ from apps.automations.compiled import CompiledVersion
 from apps.common.db.chunking import chunks
 from apps.credentials.masking import unpack
 from apps.polling.claim import ClaimedPoll, FailedRun
-from apps.polling.context import PollContext, PollResult, SourceResult
+from apps.polling.context import PollContext, PollResult
 from apps.polling.extract import Record
 from apps.runs.models import Run
 from apps.runs.queues import reopen_lanes
@@ -48,7 +47,7 @@ class AutoRetries:
 
 
 async def plan_auto_retries(claimed: ClaimedPoll, result: PollResult) -> AutoRetries:
-    listed = {source.endpoint.origin: _listed_keys(source) for source in result.sources}
+    listed = {source.endpoint.origin: source.keys for source in result.sources}
     fired = {(event.origin, event.key) for event in result.events if event.type == "created"}
     fired.update((source.endpoint.origin, key) for source in result.sources for key in source.committed_keys)
     may_postpone = claimed.is_scheduled and not any(source.error for source in result.sources)
@@ -67,12 +66,6 @@ async def plan_auto_retries(claimed: ClaimedPoll, result: PollResult) -> AutoRet
             due_at = next_auto_retry(run.auto_retries + 1, run.created_at, result.context.started_at)
             plan.postponed[due_at].append(run.id)
     return plan
-
-
-def _listed_keys(source: SourceResult) -> Collection[str]:
-    if source.listed is not None:
-        return source.listed
-    return source.dedup.listing.keys.keys() - source.dedup.listing.missing
 
 
 async def _keys_today(runs: list[FailedRun], context: PollContext) -> dict[str, str]:

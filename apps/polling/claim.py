@@ -124,7 +124,8 @@ _lock_due = PreparedQuery(
 )
 _upcoming = PreparedQuery(Poller.unscoped.filter(lease="", due_at__gt=NOW).order_by("due_at"), DueTime)
 _lock_pollers = PreparedQuery(Poller.unscoped.select_for_update().filter(pk__in=IDS), PollerRow)
-_sources = PreparedQuery(Source.unscoped.filter(automation__in=IDS), StoredSource)
+# The sources of a trigger's parents may be thousands, and are loaded as their turns come.
+_sources = PreparedQuery(Source.unscoped.filter(automation__in=IDS, parent_key=""), StoredSource)
 _with_staged_events = PreparedQuery(
     Poller.unscoped.filter(Exists(StagedEvent.unscoped.filter(automation=OuterRef("pk"))), pk__in=IDS), PrimaryKey
 )
@@ -194,7 +195,7 @@ def _next_look_for_room(timetable: Timetable, now: datetime) -> datetime | None:
 
 def take_request_slots(request_slots: RequestSlots, compiled: CompiledVersion) -> int:
     """One for each URL, but no more than half of those that are free: one slow URL keeps them all."""
-    urls = len(compiled.derived(CompiledTrigger).endpoints)
+    urls = compiled.derived(CompiledTrigger).parallel_requests
     if compiled.account_id in request_slots.limits:
         urls = min(urls, (request_slots.free[compiled.account_id] + 1) // 2)
     return request_slots.take(compiled.account_id, urls)

@@ -44,6 +44,8 @@ class _SourceRow(NamedTuple):
     automation_id: str
     state: bytes
     listing: bytes
+    parent_source_id: str | None
+    parent_key: str
 
 
 class _SeenRow(NamedTuple):
@@ -197,6 +199,7 @@ class _CommitBuilder:
         work = current_work()
         size = work.reserved if work else 0
         changed = [source.dedup for source in sources if source.dedup.has_changes]
+        changed += [child for source in sources for child in source.children]
         for dedup in changed:
             size += dedup.listing_size + RECORD_SIZE * len(dedup.written)
         await offload(size, self._add_result, sources, changed)
@@ -256,8 +259,9 @@ class _CommitBuilder:
         if dedup.state.unlisted > memory_size * MEMORY_SLACK:
             self.commit.memory_sizes[dedup.source_id] = dedup.state.unlisted = memory_size
         listing = dedup.pack_listing(self.masker)
+        state = self.masker.pack(dedup.state)
         self.commit.sources.append(
-            _SourceRow(dedup.source_id, self.automation_id, self.masker.pack(dedup.state), listing)
+            _SourceRow(dedup.source_id, self.automation_id, state, listing, dedup.parent_source_id, dedup.parent_key)
         )
         dedup.note_committed(listing)
 
@@ -302,7 +306,7 @@ class _CommitBuilder:
             failures=failures,
             failing_since=failing_since,
             has_backlog=poller.has_backlog or (self.held == HeldReason.LIMIT and row.fired > 0),
-            has_succeeded=poller.has_succeeded or not all(source.error for source in result.sources),
+            has_succeeded=poller.has_succeeded or not all(source.has_failed for source in result.sources),
             is_taking_baseline=any(map(pacing.is_taking_baseline, result.sources)),
             last_event_at=row.started_at if row.fired else poller.last_event_at,
         )
@@ -405,7 +409,9 @@ def _forget(commit: PollCommit) -> None:
     for source_id, size in commit.memory_sizes.items():
         unlisted = Seen.unscoped.filter(source=source_id, left_at__isnull=False)
         for oldest_kept in unlisted.order_by("-left_at").values_list("left_at", flat=True)[size - 1 : size]:
-            unlisted.filter(left_at__lt=oldest_kept).delete()
+            forgotten = unlisted.filter(left_at__lt=oldest_kept)
+            Source.unscoped.filter(parent_source=source_id, parent_key__in=forgotten.values("key")).only("pk").delete()
+            forgotten.delete()
     if commit.unstaged_ids:
         StagedEvent.unscoped.filter(pk__in=commit.unstaged_ids).delete()
     if commit.retired_source_ids:

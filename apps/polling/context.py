@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from apps.automations.compiled import CompiledVersion
 from apps.common.db.batcher import DbBatcher
@@ -19,9 +19,18 @@ from apps.polling.state import DedupState, Diagnostics
 from apps.polling.trigger import CompiledTrigger, Endpoint
 from apps.runs.create import Event
 from apps.runs.lanes import HeldBack, LaneGuard
+from apps.schedules.timetable import Timetable
 
 MAX_MESSAGE_LENGTH = 500
 PAGES_OF_AN_UNCHARGED_POLL = 100
+PARENTS_OF_AN_UNCHARGED_POLL = 20
+
+
+class Parent(NamedTuple):
+    """A record that `each` has listed."""
+
+    key: str
+    record: dict[str, Any]
 
 
 @dataclass(slots=True)
@@ -48,6 +57,10 @@ class PollContext:
     check_for_interruption: Callable[[], Awaitable[None]] | None = None
     # The account has no actions left.
     is_uncharged: bool = False
+    # For `each`: the schedule, the keys of the failed runs that may be retried, and the parent that is being read.
+    timetable: Timetable | None = None
+    retried_keys: frozenset[str] = frozenset()
+    parent: Parent | None = None
     compiled_trigger: CompiledTrigger = field(init=False)
 
     def __post_init__(self) -> None:
@@ -58,7 +71,8 @@ class PollContext:
         """How many pages this poll may read of each source."""
         compiled_trigger = self.compiled_trigger
         if self.is_uncharged:
-            return min(compiled_trigger.max_pages, PAGES_OF_AN_UNCHARGED_POLL // len(compiled_trigger.endpoints))
+            sources = PARENTS_OF_AN_UNCHARGED_POLL if self.parent else len(compiled_trigger.endpoints)
+            return min(compiled_trigger.max_pages, PAGES_OF_AN_UNCHARGED_POLL // sources)
         return compiled_trigger.max_pages
 
     @property
@@ -92,6 +106,27 @@ class SourceResult:
     is_baseline: bool = False
     # The keys that this poll saw listed; None if the listing is unchanged.
     listed: Collection[str] | None = ()
+    # Under `each`: the changed memories of the parents' sources, whether `error` is only that of some parents, and
+    # whether there are parents that the next poll should read at once.
+    children: Sequence[DedupState] = ()
+    is_partial_error: bool = False
+    has_parents_left: bool = False
+
+    @property
+    def has_failed(self) -> bool:
+        return self.error is not None and not self.is_partial_error
+
+    @property
+    def keys(self) -> Collection[str]:
+        """The keys that the source lists."""
+        if self.listed is not None:
+            return self.listed
+        return self.dedup.listing.keys.keys() - self.dedup.listing.missing
+
+    @property
+    def rank(self) -> tuple[bool, bool]:
+        """Of several, the lowest is the one to show: one that failed, or else one with a body."""
+        return self.error is None, self.result == Poll.Result.NOT_MODIFIED
 
 
 @dataclass(slots=True)
@@ -116,7 +151,7 @@ class PollResult:
         """The source whose response stands for the poll: the first that failed, else the first with a body."""
         if len(self.sources) == 1:
             return self.sources[0]
-        return min(self.sources, key=lambda source: (source.error is None, source.result == Poll.Result.NOT_MODIFIED))
+        return min(self.sources, key=lambda source: source.rank)
 
     @property
     def was_held_back(self) -> bool:

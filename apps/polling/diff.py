@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
-from apps.automations.compiled import CompiledVersion
 from apps.common.jsontext import storable
 from apps.common.offload import RECORD_SIZE, offload
+from apps.expressions.filters import Filter
 from apps.expressions.scope import Scope
 from apps.polling import upgrade
 from apps.polling.context import PollContext
 from apps.polling.extract import Extracted, Record
-from apps.polling.identity import HASH_PREFIX, SINGLE_KEY, fingerprint
+from apps.polling.identity import HASH_PREFIX, SINGLE_KEY, content_key, fingerprint
 from apps.polling.models import Seen
 from apps.polling.rows import cells_of, match_rows
 from apps.polling.state import DedupState, SeenRecord
@@ -50,12 +50,14 @@ class PageDiff:
     all_known: bool = False
 
 
-async def apply_filter(context: PollContext, events: list[Event], page: Sequence[Record] = ()) -> Filtered:
-    """Raises ExecutionError if the filter cannot be evaluated."""
-    filter, compiled = context.compiled_trigger.filter, context.compiled
+async def apply_filter(
+    context: PollContext, events: list[Event], page: Sequence[Record] = (), filter: Filter | None = None
+) -> Filtered:
+    """Applies the trigger's filter, unless another is given. Raises ExecutionError if it cannot be evaluated."""
+    filter = filter or context.compiled_trigger.filter
     if filter is None or not events:
         return Filtered(events, {})
-    scopes = await offload(RECORD_SIZE * len(events), _scopes, compiled, events)
+    scopes = await offload(RECORD_SIZE * len(events), _scopes, context, events)
     filtered = Filtered([], {})
     for event, reason in zip(events, await filter.rejections(scopes, page), strict=True):
         if reason:
@@ -65,8 +67,13 @@ async def apply_filter(context: PollContext, events: list[Event], page: Sequence
     return filtered
 
 
-def _scopes(compiled: CompiledVersion, events: list[Event]) -> list[Scope]:
-    return [Scope(compiled.account_id, compiled.variables(each.record) | {"event": each.summary()}) for each in events]
+def _scopes(context: PollContext, events: list[Event]) -> list[Scope]:
+    compiled = context.compiled
+    parent = {"parent": context.parent.record} if context.parent else {}
+    return [
+        Scope(compiled.account_id, compiled.variables(each.record) | {"event": each.summary(), **parent})
+        for each in events
+    ]
 
 
 class ListingDiff:
@@ -196,6 +203,7 @@ class ListingDiff:
         found = {}
         for (key, record), own_key in zip(page.items(), self.keys_of(list(page.values())), strict=True):
             fired = self.listing.fired_elsewhere.pop(own_key, None)
+            fired = fired or self.listing.fired_elsewhere.pop(content_key(record), None)
             if fired is not None:
                 # The other version may ask for other fields, and only those that both have can have changed.
                 version = {name: fired.get(name, value) for name, value in record.items()}

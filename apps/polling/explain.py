@@ -16,14 +16,15 @@ from apps.automations.models import Automation
 from apps.billing.metering import quota_of
 from apps.common import jsontext
 from apps.common.errors import ExecutionError
+from apps.common.wording import counted
 from apps.credentials.masking import unpack_masked
 from apps.polling import history
 from apps.polling.extract import Record
 from apps.polling.lookup import Trace, trace_record, without_extras
-from apps.polling.models import Poller, Seen, Source
+from apps.polling.models import Poller, Seen
 from apps.polling.rejected import filter_rejections
 from apps.polling.state import unpack_state
-from apps.polling.trigger import CompiledTrigger, source_ids
+from apps.polling.trigger import CompiledTrigger, record_sources
 from apps.runs import reports
 from apps.runs.create import Event, read_events
 from apps.runs.models import Run, Status
@@ -84,7 +85,7 @@ def explain(automation: Automation, text: str) -> Explanation:
     trace = trace_record(automation, compiled, text)
 
     answer = _judge(_Question(automation, compiled, compiled_trigger, trace))
-    answer.message = jsontext.storable(" ".join([answer.message, *_polling_notes(automation)]))
+    answer.message = jsontext.storable(" ".join([*_parent_notes(trace), answer.message, *_polling_notes(automation)]))
     answer.runs = trace.runs
     if trace.seen:
         answer.seen_at = trace.seen.seen_at
@@ -219,6 +220,8 @@ def _outlook_of_rejected(compiled_trigger: CompiledTrigger, seen: Seen) -> str:
 
 def _passes_filter(question: _Question, record: Record) -> bool | None:
     """Whether the record would pass as a new one, or None if the filter cannot be evaluated."""
+    if question.compiled_trigger.filter_reads_parent:
+        return None
     event = Event("created", record, question.compiled_trigger.identity.key(record))
     with suppress(ExecutionError):
         return filter_rejections(question.compiled, [event]) == [None]
@@ -267,11 +270,18 @@ def _predates_baseline(question: _Question, record: Record) -> bool:
     created = question.compiled_trigger.identity.creation_time(record)
     if created is None:
         return False
-    packed = Source.unscoped.filter(pk__in=source_ids(question.compiled)).values_list("state", flat=True)
+    packed = record_sources(question.compiled).values_list("state", flat=True)
     states = [unpack_state(each) for each in packed]
     return bool(states) and all(
         not state.fires_existing and created.latest <= (state.baseline_at or 0) for state in states
     )
+
+
+def _parent_notes(trace: Trace) -> list[str]:
+    if not (trace.seen and trace.other_parents):
+        return []
+    others = counted(trace.other_parents, "other parent")
+    return [f"This is about the record of `{trace.parent_key}`. For that of {others}, give `parent, key`."]
 
 
 def _polling_notes(automation: Automation) -> list[str]:

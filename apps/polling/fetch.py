@@ -58,6 +58,8 @@ class SourceFetch:
     async def first_request(self, state: SourceState) -> OutboundRequest:
         context = self._context
         variables: dict[str, Any] = {"context": context.compiled.document.context}
+        if context.parent:
+            variables["parent"] = context.parent.record
         if self._compiled_trigger.asks_for_changes:
             began_at = state.cursor.began_at if state.cursor else context.started_at.timestamp()
             since = datetime.fromtimestamp((state.last_success_at or began_at) - self._trigger.overlap, UTC)

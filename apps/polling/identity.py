@@ -177,3 +177,13 @@ def digest_key(key: str) -> str:
 def fingerprint(record: Any) -> int:
     """A digest of the whole record, ignored fields included, so that the stored version is always the last."""
     return xxh3_64_intdigest(jsontext.dumps(record)) or 1
+
+
+def content_key(record: Any) -> str:
+    """A key that only an equal record has."""
+    return f"content:{fingerprint(record)}"
+
+
+def child_key(parent_key: str, key: str) -> str:
+    """What identifies a record among those of all parents. It is written as a compound key is."""
+    return storable_key(jsontext.dumps([parent_key, key]).decode())

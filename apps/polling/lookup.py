@@ -1,23 +1,25 @@
 """Finding what is stored about a record that someone names: its entry in the trigger's memory, and its runs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from apps.automations.compiled import CompiledVersion
 from apps.automations.models import Automation
+from apps.automations.triggers import MAX_URLS
 from apps.common import jsontext
 from apps.common.ids import first_id_at
 from apps.credentials.masking import unpack
 from apps.polling.extract import Record
-from apps.polling.identity import MAX_KEY_LENGTH, Identity, digest_key, key_text, storable_key
+from apps.polling.identity import MAX_KEY_LENGTH, Identity, child_key, digest_key, key_text, storable_key
 from apps.polling.models import Seen, Source
 from apps.polling.rows import cells_of
 from apps.polling.state import Listing
-from apps.polling.trigger import CompiledTrigger, source_ids
+from apps.polling.trigger import CompiledTrigger, record_sources
 from apps.runs import queries
 from apps.runs.create import read_events
 from apps.runs.models import Run
@@ -38,20 +40,40 @@ class Trace:
     seen: Seen | None
     # The newest first.
     runs: list[Run]
+    # Under `each`: whose record it is, and how many other parents have one with the same key.
+    parent_key: str = ""
+    other_parents: int = 0
 
 
 def trace_record(automation: Automation, compiled: CompiledVersion, text: str) -> Trace:
-    """Looks up a key, the parts of a compound key with commas between, or a record as JSON."""
-    identity = compiled.derived(CompiledTrigger).identity
+    """Looks up a key, the parts of a compound key with commas between, or a record as JSON.
+
+    Under `each`, the parent's key may come first.
+    """
+    compiled_trigger, sources = compiled.derived(CompiledTrigger), record_sources(compiled)
+    identity, parent_key = compiled_trigger.identity, ""
+    if compiled_trigger.parents:
+        first, rest = _first_part(text)
+        if first and sources.filter(parent_key=first).exists():
+            sources, parent_key, text = sources.filter(parent_key=first), first, rest
     value = _as_json(text)
     pasted = without_extras(value) if isinstance(value, dict) else None
     if identity.follows_rows:
-        return _trace_row(automation, compiled, text, pasted)
+        return _trace_row(automation, sources, parent_key, text, pasted)
     keys = _keys_of_text(text, value, identity)
     if pasted is not None:
         key = identity.key(pasted)
         keys |= {key, digest_key(key)}
-    return _trace_keys(automation, compiled, keys, pasted)
+    return _trace_keys(automation, sources, parent_key, keys, pasted)
+
+
+def _first_part(text: str) -> tuple[str, str]:
+    """The first part of a compound key as it would be stored, and the rest."""
+    value = _as_json(text)
+    if isinstance(value, list) and len(value) == 2:
+        return storable_key(key_text(value[0])), key_text(value[1])
+    first, comma, rest = text.partition(",")
+    return storable_key(first.strip()) if comma else "", rest
 
 
 def without_extras(record: Record) -> Record:
@@ -78,23 +100,35 @@ def _keys_of_text(text: str, value: Any, identity: Identity) -> set[str]:
     return keys
 
 
-def _trace_keys(automation: Automation, compiled: CompiledVersion, keys: set[str], pasted: Record | None) -> Trace:
-    remembered = list(Seen.unscoped.filter(source__in=source_ids(compiled), key__in=keys))
+def _trace_keys(
+    automation: Automation, sources: QuerySet[Source], parent_key: str, keys: set[str], pasted: Record | None
+) -> Trace:
+    found = Seen.unscoped.filter(source__in=sources, key__in=keys).annotate(parent_key=F("source__parent_key"))
+    remembered = list(found.order_by("-seen_at")[:MAX_URLS])
+    trace = Trace(keys, pasted, None, [], parent_key)
+    if remembered:
+        trace.seen, trace.parent_key = remembered[0], remembered[0].parent_key
+    if trace.parent_key:
+        trace.keys = {child_key(trace.parent_key, key) for key in keys}
+        trace.other_parents = found.exclude(parent_key=trace.parent_key).count()
     arrivals = [seen.seen_at for seen in remembered if seen.how not in (Seen.How.BASELINE, Seen.How.REJECTED)]
-    latest = max(remembered, key=lambda seen: seen.seen_at, default=None)
-    return Trace(keys, pasted, latest, _runs_with_keys(automation, keys, arrivals))
+    trace.runs = _runs_with_keys(automation, trace.keys, arrivals)
+    return trace
 
 
-def _trace_row(automation: Automation, compiled: CompiledVersion, text: str, pasted: Record | None) -> Trace:
+def _trace_row(
+    automation: Automation, sources: QuerySet[Source], parent_key: str, text: str, pasted: Record | None
+) -> Trace:
     """A key such as `row:7` names a row only within one baseline, so any older run is found by its content."""
-    rows = _listed_rows(compiled)
+    rows = _listed_rows(sources)
     if pasted is None:
         keys = {storable_key(text.strip())}
-        cells = next((each for key, each in rows if key in keys), None)
+        cells = next((row.cells for row in rows if row.key in keys), None)
     else:
         cells = sorted(cells_of(pasted))
-        keys = set([key for key, each in rows if each == cells][-SHOWN_RUNS:])
-    trace = _trace_keys(automation, compiled, keys, pasted)
+        same = [row for row in rows if row.cells == cells][-SHOWN_RUNS:]
+        keys, sources = {row.key for row in same}, sources.filter(pk__in={row.source_id for row in same})
+    trace = _trace_keys(automation, sources, parent_key, keys, pasted)
     if trace.seen:
         trace.runs = [run for run in trace.runs if run.created_at >= trace.seen.seen_at]
     if cells and not trace.runs:
@@ -102,13 +136,18 @@ def _trace_row(automation: Automation, compiled: CompiledVersion, text: str, pas
     return trace
 
 
-def _listed_rows(compiled: CompiledVersion) -> list[tuple[str, list[int]]]:
-    """The key of each row in the latest listings, with its cells sorted."""
-    rows = []
-    for packed in Source.unscoped.filter(pk__in=source_ids(compiled)).values_list("listing", flat=True):
-        listing = msgspec.convert(unpack(packed), Listing)
-        rows += [(key, sorted(cells)) for key, cells in listing.rows.items()]
-    return rows
+class _ListedRow(NamedTuple):
+    source_id: str
+    key: str
+    # Sorted.
+    cells: list[int]
+
+
+def _listed_rows(sources: QuerySet[Source]) -> Iterator[_ListedRow]:
+    """The rows of the latest listings."""
+    for source_id, packed in sources.values_list("pk", "listing").iterator(20):
+        for key, cells in msgspec.convert(unpack(packed), Listing).rows.items():
+            yield _ListedRow(source_id, key, sorted(cells))
 
 
 def _runs_with_cells(automation: Automation, cells: list[int]) -> list[Run]:

@@ -31,29 +31,35 @@ def carry_on_at(result: PollResult, failures: int, not_before: datetime | None) 
     if result.context.is_uncharged:
         # Nothing but the schedule limits polls that cost nothing.
         return None
-    is_unfinished = any(_is_unfinished(source) for source in result.sources)
-    if not is_unfinished and not any(_is_in_last_pass(source) for source in result.replaced):
+    if not any(map(is_unfinished, result.sources)) and not any(map(_is_in_last_pass, result.replaced)):
         return None
+    if any(source.has_parents_left for source in (*result.sources, *result.replaced)):
+        # The parents that fail are no reason to keep the others waiting.
+        failures = 0
     pause = backoff(failures + 1, first=CARRY_ON_SECONDS, longest=LONGEST_BACK_OFF.total_seconds())
     soon = timezone.now() + timedelta(seconds=pause)
     return max(soon, not_before or soon)
 
 
-def _is_unfinished(source: SourceResult) -> bool:
+def is_unfinished(source: SourceResult) -> bool:
     state = source.dedup.state
     if state.cursor:
         return state.cursor.polls < MAX_HURRIED_POLLS and state.cursor.restarts < MAX_HURRIED_RESTARTS
+    if state.pending_parents:
+        return True
     return state.backfill is not None or (is_taking_baseline(source) and bool(source.error and source.error.retryable))
 
 
 def _is_in_last_pass(source: SourceResult) -> bool:
     state = source.dedup.state
+    if source.has_parents_left:
+        return True
     has_been_read = source.response is not None and not source.error
     return has_been_read and state.cursor is not None and state.cursor.polls < MAX_HURRIED_POLLS
 
 
 def is_taking_baseline(source: SourceResult) -> bool:
-    if source.dedup.state.has_baseline:
+    if not source.dedup.state.is_taking_baseline:
         return False
     trigger = source.compiled.poll_trigger
     return trigger is not None and trigger.mode == "records"
@@ -63,7 +69,8 @@ def rest_until(result: PollResult, failures: int, failing_since: datetime | None
     """After a failure, the time before which no scheduled poll starts."""
     now = timezone.now()
     pause = timedelta(seconds=max(source.error.retry_after or 0 for source in result.sources if source.error))
-    if failing_since and failures >= FAILURES_BEFORE_BACKING_OFF and all(source.error for source in result.sources):
+    have_all_failed = all(source.has_failed for source in result.sources)
+    if failing_since and failures >= FAILURES_BEFORE_BACKING_OFF and have_all_failed:
         # A quarter of the outage so far, so that recovery is noticed soon after a short one.
         pause = max(pause, min((now - failing_since) / 4, LONGEST_BACK_OFF))
     return now + pause if pause else None

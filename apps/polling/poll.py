@@ -24,7 +24,7 @@ from apps.common.work import Work
 from apps.credentials.loading import LoadedCredentials
 from apps.outbound.client import HttpClient
 from apps.polling.auto_retry import plan_auto_retries
-from apps.polling.claim import ClaimedPoll
+from apps.polling.claim import ClaimedPoll, poll_timetable
 from apps.polling.commit import commit_fault, commit_held_back, commit_interrupted, commit_poll, commit_progress
 from apps.polling.context import PollContext, PollResult, SourceResult
 from apps.polling.history import PollRow
@@ -33,6 +33,7 @@ from apps.polling.models import Poll
 from apps.polling.pacing import FAILURES_BEFORE_BACKING_OFF
 from apps.polling.readers import READERS
 from apps.polling.readers.base import SaveProgress, SourceReader
+from apps.polling.readers.parents import ParentsReader
 from apps.polling.staging import in_order
 from apps.polling.state import DedupState, StoredSource
 from apps.polling.version_change import read_replaced_sources
@@ -76,6 +77,9 @@ async def poll(
         check_for_interruption=InterruptionCheck(claimed, batcher),
         is_uncharged=not claimed.quota.can_pay_for_poll,
     )
+    if context.compiled_trigger.parents:
+        context.timetable = poll_timetable(claimed.compiled, claimed.quota)
+        context.retried_keys = frozenset(run.key for run in claimed.failed_runs)
     try:
         with Work(claimed.compiled.account_id):
             committed = await _poll_or_record_fault(claimed, context)
@@ -191,10 +195,11 @@ async def _read_sources(
     save_progress: SaveProgress,
 ) -> list[SourceResult]:
     compiled_trigger = context.compiled_trigger
+    reader_class = ParentsReader if compiled_trigger.parents else READERS[compiled_trigger.trigger.mode]
     readers = []
     for endpoint in compiled_trigger.endpoints:
         dedup = DedupState(endpoint.source_id, stored.get(endpoint.source_id), fires_existing)
-        readers.append(READERS[compiled_trigger.trigger.mode](context, endpoint, dedup, save_progress))
+        readers.append(reader_class(context, endpoint, dedup, save_progress))
     if len(readers) == 1:
         return [await readers[0].read()]
     tasks = [asyncio.create_task(_read_beside_others(reader)) for reader in readers]

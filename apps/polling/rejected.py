@@ -12,7 +12,7 @@ from apps.common.errors import ExecutionError
 from apps.credentials.masking import unpack
 from apps.expressions.scope import Scope
 from apps.polling.models import Seen
-from apps.polling.trigger import CompiledTrigger, source_ids
+from apps.polling.trigger import CompiledTrigger, record_sources
 from apps.runs.create import Event
 
 # Someone is waiting for the answer, so only this much is tried.
@@ -44,7 +44,7 @@ def count_newly_passing(compiled: CompiledVersion) -> Estimate:
     if trigger is None or {"created", "starts_matching"}.isdisjoint(trigger.fires_on):
         return Estimate(0)
     hows = [Seen.How.REJECTED, Seen.How.UNMATCHED] if trigger.has_threshold else [Seen.How.REJECTED]
-    rejected = Seen.objects.of(compiled.account_id).filter(source__in=source_ids(compiled), how__in=hows)
+    rejected = Seen.objects.of(compiled.account_id).filter(source__in=record_sources(compiled), how__in=hows)
     # `until_known` reads on past a page where a record fires, so it may come to any that it has ever rejected.
     reads_until_known = compiled.derived(CompiledTrigger).reads_until_known
     if not reads_until_known:
@@ -52,6 +52,8 @@ def count_newly_passing(compiled: CompiledVersion) -> Estimate:
     total = rejected.count()
     if not total or not trigger.filter:
         return Estimate(total, is_exact=not reads_until_known)
+    if compiled.derived(CompiledTrigger).filter_reads_parent:
+        return Estimate(total, is_exact=False)
 
     tried = _stored_events(rejected)
     try:

@@ -11,11 +11,12 @@ from django.db import connection
 from apps.common import jsontext
 from apps.common.db.batcher import DbBatcher
 from apps.common.db.chunking import CHUNK, chunks
+from apps.common.db.prepared import IDS, PreparedQuery
 from apps.common.offload import RECORD_SIZE
 from apps.credentials.loading import LoadedCredentials
 from apps.credentials.masking import Masker, secrets_in, unpack
 from apps.polling.identity import HASH_PREFIX
-from apps.polling.models import Seen
+from apps.polling.models import Seen, Source
 
 LARGEST_LISTING_DAYS = 7
 
@@ -87,6 +88,13 @@ class PageCursor(msgspec.Struct, omit_defaults=True):
         self.was_interrupted = True
 
 
+class FiredRecord(NamedTuple):
+    """A record that another version has fired."""
+
+    event_type: str
+    record: dict[str, Any]
+
+
 class SourceState(msgspec.Struct, omit_defaults=True):
     """The small part of a source's memory, which every poll reads."""
 
@@ -121,6 +129,22 @@ class SourceState(msgspec.Struct, omit_defaults=True):
     last_pass_errors: int = 0
     # Set by a migration, until the remembered records have been matched with today's reading of them.
     needs_upgrade: bool = False
+
+    # The rest is for the source that lists parents, which it names by their keys.
+    # Those that are still to be read in the round that began then, in their order.
+    pending_parents: list[str] = []
+    round_began_at: float = 0
+    # Those of its baseline whose records have yet to get their own.
+    parents_in_baseline: set[str] = set()
+    # Those whose last reading failed, and for the first few why.
+    failing_parents: dict[str, str] = {}
+    # What another version has fired, until each parent's source has been told, and when the latest was added.
+    fired_by_parent: dict[str, list[FiredRecord]] = {}
+    fired_by_parent_at: float = 0
+
+    @property
+    def is_taking_baseline(self) -> bool:
+        return not self.has_baseline or bool(self.parents_in_baseline)
 
     def note_listing(self, size: int, now: datetime) -> None:
         today = now.toordinal()
@@ -190,12 +214,25 @@ class StoredSource(NamedTuple):
     replaced_version_id: str
 
 
+_sources_by_id = PreparedQuery(Source.unscoped.filter(pk__in=IDS), StoredSource)
+
+
+def load_sources(requests: list[list[str]]) -> list[dict[str, StoredSource]]:
+    """For each list of ids, the sources that are stored."""
+    found = {row.id: row for row in _sources_by_id.rows(ids=[id for ids in requests for id in ids])}
+    return [{id: found[id] for id in ids if id in found} for ids in requests]
+
+
 def unpack_state(packed: Any) -> SourceState:
     return msgspec.convert(unpack(packed), SourceState)
 
 
 class DedupState:
     """One source's memory during a poll. Changes gather here, and reach the database only when the poll commits."""
+
+    # Set for the source of one parent's records.
+    parent_source_id: str | None = None
+    parent_key = ""
 
     def __init__(self, source_id: str, stored: StoredSource | None, fires_existing: bool = False) -> None:
         self.source_id = source_id

@@ -4,17 +4,22 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import QuerySet
+
 from apps.automations.app_parts import EventTrigger
 from apps.automations.compiled import CompiledVersion
-from apps.automations.triggers import MAX_PAGES, PollTrigger
+from apps.automations.triggers import MAX_PAGES, ListRequest, PollTrigger
 from apps.common import jsontext
 from apps.expressions.filters import Filter
+from apps.expressions.paths import format_path
 from apps.expressions.templates import expressions_in
 from apps.outbound.render import RequestTemplate
 from apps.polling.identity import Identity
+from apps.polling.models import Source
 
 DEFAULT_SUCCESS_CODES = (200, 201, 202, 204)
 DEFAULT_PAGES_UNTIL_KNOWN = 10
+PARENTS_AT_ONCE = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +33,10 @@ class Endpoint:
     origin: str
     template: RequestTemplate
 
+    def of_parent(self, key: str) -> "Endpoint":
+        """Under `each`, the source of one parent's records. `source_id` itself is then that of the list of parents."""
+        return Endpoint(self.url, _digest(self.source_id, key), self.origin, self.template)
+
 
 class CompiledTrigger:
     """All that a poll needs to know about its trigger."""
@@ -38,45 +47,79 @@ class CompiledTrigger:
         "cache_tag",
         "endpoints",
         "filter",
+        "filter_reads_parent",
         "identity",
         "keeps_versions",
         "max_pages",
         "notices_removals",
+        "parent_filter",
+        "parents",
         "reads_everything",
         "reads_until_known",
         "success_codes",
         "trigger",
     )
 
-    def __init__(self, compiled: CompiledVersion) -> None:
-        assert compiled.poll_trigger is not None
-        self.trigger = trigger = compiled.poll_trigger
-        self.app_call = trigger.call if isinstance(trigger, EventTrigger) else None
+    def __init__(self, compiled: CompiledVersion, *, of_parents: bool = False) -> None:
+        """With `of_parents`, it is the trigger that lists the parents for `each`."""
+        own = compiled.poll_trigger
+        assert own is not None
+        self.trigger = trigger = _trigger_of_parents(own) if of_parents else own
+        self.app_call = own.call if isinstance(own, EventTrigger) else None
         only = trigger.event.only if isinstance(trigger, EventTrigger) else ()
         self.filter = Filter.compile(trigger.filter, only) if trigger.filter or only else None
         # What a cached response must have been read by. An app's event can change while the version stays.
         self.cache_tag = compiled.version_id + (_digest(self.app_call.model_dump()) if self.app_call else "")
         self.success_codes = trigger.success_codes or DEFAULT_SUCCESS_CODES
-        self.keeps_versions = "updated" in trigger.fires_on or "removed" in trigger.fires_on or trigger.has_threshold
+        self.keeps_versions = (
+            of_parents or trigger.has_threshold or not {"updated", "removed"}.isdisjoint(trigger.fires_on)
+        )
         self.reads_until_known = trigger.pagination is not None and trigger.pagination.read == "until_known"
         self.max_pages = _max_pages(trigger)
         # A request that reads `poll.…` lists what changed, not all that there is.
-        inputs = self.app_call and self.app_call.given
+        inputs = trigger.call.given if isinstance(trigger, EventTrigger) else None
         expressions = expressions_in(_as_json([trigger.url, trigger.headers, _request(trigger), inputs]))
         self.asks_for_changes = any("poll" in expression.names for expression in expressions)
         self.reads_everything = not (self.reads_until_known or self.asks_for_changes)
         self.notices_removals = "removed" in trigger.fires_on and self.reads_everything
         self.identity = Identity(trigger, self.asks_for_changes)
         self.endpoints = [
-            Endpoint(url, _source_id(compiled, trigger, url), _digest(url), RequestTemplate(trigger, url))
+            Endpoint(url, _source_id(compiled, own, url), _digest(url), RequestTemplate(trigger, url))
             for url in dict.fromkeys(trigger.url)
         ]
+        each = trigger.each
+        self.parents = CompiledTrigger(compiled, of_parents=True) if each else None
+        self.parent_filter = Filter.compile(each.filter if each else None)
+        self.filter_reads_parent = bool(each and self.filter and "parent" in self.filter.names)
+
+    @property
+    def parallel_requests(self) -> int:
+        return PARENTS_AT_ONCE if self.parents else len(self.endpoints)
+
+
+def _trigger_of_parents(trigger: PollTrigger) -> PollTrigger:
+    each = trigger.each
+    assert each is not None
+    # A parent with no key is known by what the request reads of it, so that no other change makes it a new parent.
+    expressions = expressions_in(_as_json([trigger.url, trigger.headers, _request(trigger)]))
+    watch = sorted(format_path([name]) for one in expressions for name in one.fields_of("parent"))
+    # Its filter is applied when a parent's turn comes, so that it also judges those of the baseline.
+    own = {"url": (each.url,), "filter": None, "rate": each.rate or trigger.rate, "retries": trigger.retries}
+    return PollTrigger.model_construct(**dict(each) | own, watch=tuple(watch))
 
 
 def source_ids(compiled: CompiledVersion) -> set[str]:
     if not compiled.poll_trigger:
         return set()
     return {endpoint.source_id for endpoint in compiled.derived(CompiledTrigger).endpoints}
+
+
+def record_sources(compiled: CompiledVersion) -> QuerySet[Source]:
+    """The stored sources that remember the version's records, which under `each` are those of its parents."""
+    sources = Source.objects.of(compiled.account_id)
+    if compiled.poll_trigger and compiled.poll_trigger.each:
+        return sources.filter(parent_source__in=source_ids(compiled))
+    return sources.filter(pk__in=source_ids(compiled))
 
 
 def _max_pages(trigger: PollTrigger) -> int:
@@ -86,24 +129,33 @@ def _max_pages(trigger: PollTrigger) -> int:
     return trigger.pagination.max_pages or default
 
 
-def _request(trigger: PollTrigger) -> list[Any]:
+def _request(trigger: ListRequest) -> list[Any]:
     request = [trigger.method, trigger.query, trigger.body, trigger.json_, trigger.form]
     return request if trigger.multipart is None else [*request, trigger.multipart]
 
 
 def _source_id(compiled: CompiledVersion, trigger: PollTrigger, url: str) -> str:
     """A digest of what is asked for and how it is read. It is stored, so any change to it needs a migration."""
+    each, context = trigger.each, compiled.document.context
     if isinstance(trigger, EventTrigger):
         # A fix to the app takes no new baseline, unless it gives the records other keys and they would all seem new.
         call = trigger.call
         named = [call.app.slug, call.operation.id, call.connection, call.given, trigger.key or ["id"]]
-        return _digest(compiled.automation_id, named, _constants(call.given, compiled.document.context))
-    request = _request(trigger)
-    pagination = trigger.pagination and trigger.pagination.model_dump(exclude_defaults=True, exclude={"max_pages"})
-    reading = [request, trigger.format, trigger.items, trigger.shape, trigger.key, pagination, trigger.connection]
-    reading += filter(None, [trigger.columns, trigger.delimiter, trigger.fields])
-    constants = _constants([url, request], compiled.document.context)
-    return _digest(compiled.automation_id, trigger.mode, url, reading, constants)
+        if each:
+            named.append(each.key or ["id"])
+        return _digest(compiled.automation_id, named, _constants(call.given, context))
+    if each:
+        both = [_reading(trigger, trigger.url[0], context), _reading(each, each.url, context)]
+        return _digest(compiled.automation_id, both)
+    return _digest(compiled.automation_id, trigger.mode, *_reading(trigger, url, context))
+
+
+def _reading(fields: ListRequest, url: str, context: dict[str, Any]) -> list[Any]:
+    request = _request(fields)
+    pagination = fields.pagination and fields.pagination.model_dump(exclude_defaults=True, exclude={"max_pages"})
+    reading = [request, fields.format, fields.items, fields.shape, fields.key, pagination, fields.connection]
+    reading += filter(None, [fields.columns, fields.delimiter, fields.fields])
+    return [url, reading, _constants([url, request], context)]
 
 
 def _constants(request: Any, context: dict[str, Any]) -> dict[str, Any]:

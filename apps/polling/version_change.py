@@ -2,17 +2,20 @@
 
 A replaced source stays stored until it has made one last pass that began after the new baseline was taken. Whatever
 both versions list is then either fired by that pass, or new to the new source. Until it goes, each source is told what
-the others fire, so that no record fires twice.
+the others fire, so that no record fires twice. Under `each` all this holds for each parent's source.
 """
 
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from apps.common.errors import ExecutionError
 from apps.polling.claim import ClaimedPoll
-from apps.polling.context import PollContext, SourceResult
+from apps.polling.context import Parent, PollContext, SourceResult
+from apps.polling.fired_elsewhere import tell_of_events
+from apps.polling.readers.parents import ChildResult, ParentsReader
 from apps.polling.readers.records import RecordReader
-from apps.polling.state import DedupState
+from apps.polling.state import DedupState, SourceState
 from apps.polling.trigger import Endpoint, source_ids
 from apps.runs.lanes import HeldBack
 
@@ -46,13 +49,14 @@ async def read_replaced_sources(claimed: ClaimedPoll, context: PollContext, resu
         await _share_events(result, _counterparts(source, replaced))
 
     passes = LastPasses([], [], [])
-    with_baseline = {result.dedup for result in results if result.dedup.state.has_baseline and not result.error}
+    failed = {result.dedup for result in results if result.has_failed}
     for source in replaced:
-        if not all(successor.dedup in with_baseline for successor in _counterparts(source, current)):
+        successors = _counterparts(source, current)
+        if any(each.dedup in failed or _has_to_wait_for(each, source) for each in successors):
             # It is not read yet, but what it was told must be committed.
             passes.results.append(SourceResult(source.context.compiled, source.endpoint, source.dedup))
             continue
-        result, is_finished = await _read_last_pass(source)
+        result, is_finished = await _read_last_pass(source, successors)
         await _share_events(result, _counterparts(source, replaced + current))
         context.credentials.hide(*source.context.masker.values)
         passes.results.append(result)
@@ -86,14 +90,35 @@ def _stands_in_for(one: _Source, other: _Source) -> bool:
     return one.endpoint.url == other.endpoint.url or one.endpoint.url not in other.context.compiled_trigger.trigger.url
 
 
-async def _read_last_pass(source: _Source) -> tuple[SourceResult, bool]:
+def _has_to_wait_for(successor: _Source, replaced: _Source) -> bool:
+    state = successor.dedup.state
+    if not state.has_baseline:
+        return True
+    # A replaced source with parents of its own waits for them one by one. Any other waits for all that can be read.
+    is_waiting_for_parents = not state.parents_in_baseline <= state.failing_parents.keys()
+    return is_waiting_for_parents and not replaced.context.compiled_trigger.parents
+
+
+async def _read_last_pass(source: _Source, successors: list[_Source]) -> tuple[SourceResult, bool]:
     """Reads a replaced source, and says whether it is finished with."""
+    if not source.context.compiled_trigger.parents:
+        return await _read_records_last_time(source.context, source.endpoint, source.dedup)
     state = source.dedup.state
+    result = await _LastRoundReader(source, successors).read()
+    if result.has_failed:
+        return result, _gives_up(state, result)
+    state.last_pass_errors = 0
+    return result, bool(state.last_passes) and not state.pending_parents
+
+
+async def _read_records_last_time(
+    context: PollContext, endpoint: Endpoint, dedup: DedupState
+) -> tuple[SourceResult, bool]:
+    state = dedup.state
     begins_a_pass = state.cursor is None
-    result = await RecordReader(source.context, source.endpoint, source.dedup).read()
+    result = await RecordReader(context, endpoint, dedup).read()
     if result.error:
-        state.last_pass_errors += not isinstance(result.error, HeldBack)
-        return result, state.last_pass_errors >= ERRORS_BEFORE_GIVING_UP
+        return result, _gives_up(state, result)
     state.last_pass_errors = 0
     if state.cursor:
         return result, False
@@ -101,18 +126,40 @@ async def _read_last_pass(source: _Source) -> tuple[SourceResult, bool]:
     return result, (begins_a_pass and not state.has_missing) or state.last_passes >= MAX_LAST_PASSES
 
 
+def _gives_up(state: SourceState, failed: SourceResult) -> bool:
+    """Counts the failure."""
+    state.last_pass_errors += not isinstance(failed.error, HeldBack)
+    return state.last_pass_errors >= ERRORS_BEFORE_GIVING_UP
+
+
+class _LastRoundReader(ParentsReader):
+    """Lists a replaced version's parents once more, and reads each after the new version has taken its baseline."""
+
+    def __init__(self, source: _Source, successors: list[_Source]) -> None:
+        super().__init__(source.context, source.endpoint, source.dedup)
+        self._successors = successors
+
+    def _is_round_due(self) -> bool:
+        return not self.state.last_passes
+
+    async def _list_parents(self) -> ExecutionError | None:
+        error = await super()._list_parents()
+        self.state.last_passes += not (error or self.state.cursor)
+        return error
+
+    def _is_ready(self, parent: Parent) -> bool:
+        for context, _, dedup, _ in self._successors:
+            parents = context.compiled_trigger.parents
+            if parents and parents.identity.keys([parent.record], context.masker)[0] in dedup.state.parents_in_baseline:
+                return False
+        return True
+
+    async def _read_records(self, context: PollContext, endpoint: Endpoint, dedup: DedupState) -> ChildResult:
+        await self._pass_on_fired(context, dedup, is_replaced=True)
+        result, is_finished = await _read_records_last_time(context, endpoint, dedup)
+        return ChildResult(dedup.parent_key, result, not is_finished)
+
+
 async def _share_events(result: SourceResult, others: Iterable[_Source]) -> None:
-    if not result.events:
-        return
-    records = [{name: value for name, value in event.record.items() if name != "__request"} for event in result.events]
-    for other in others:
-        context, fired = other.context, other.dedup.listing.fired_elsewhere
-        keys = context.compiled_trigger.identity.keys(records, context.masker)
-        known = await other.dedup.recall(keys, context.batcher, context.credentials)
-        for key, event, record in zip(keys, result.events, records, strict=True):
-            # A record that arrived just before the new baseline is still owed its `created`, even after an update.
-            is_owed = other.is_replaced and event.type == "updated" and key not in known and key not in fired
-            if not is_owed or context.compiled_trigger.identity.follows_rows:
-                fired[key] = None if event.type == "removed" else record
-        other.dedup.listing.fired_elsewhere_at = context.started_at.timestamp()
-        other.dedup.state.cached = None
+    for other in others if result.events else ():
+        await tell_of_events(result.events, other.context, other.dedup, is_replaced=other.is_replaced)

@@ -42,6 +42,8 @@ class Event:
     changes: dict[str, Any] = field(default_factory=dict)
     # The `headers` and `query` of an inbound webhook.
     request: dict[str, Any] | None = None
+    # What the trigger's `each` listed, and this record belongs to.
+    parent: dict[str, Any] | None = None
     origin: str = ""
     page_id: str = ""
     # The secrets that the stored event echoes.
@@ -56,7 +58,13 @@ class Event:
     def payload(self) -> list[Any]:
         """What a run stores of it: the record, and then the fields that follow `key`, in their order."""
         payload = [self.record, self.previous, self.changes]
+        if self.parent is not None:
+            return [*payload, self.request, self.parent]
         return [*payload, self.request] if self.request else payload
+
+    def in_batch(self) -> Any:
+        """Its record as an element of a batch, where each may have another parent."""
+        return self.record if self.parent is None else self.record | {"_parent": self.parent}
 
 
 class NewRun(NamedTuple):
@@ -167,7 +175,7 @@ def send_batch(compiled: CompiledVersion) -> str | None:
     while batch := _next_batch(collected):
         events = batch.values()
         secrets = [*{secret for event in events for secret in event.secrets}]
-        records, depth = [event.record for event in events], max(event.depth for event in events)
+        records, depth = [event.in_batch() for event in events], max(event.depth for event in events)
         run_id = start_run(compiled, Event("batch", records, secrets=secrets, depth=depth), alone=True)
         for chunk in chunks(batch):
             share_event_files(chunk, run_id)
@@ -181,7 +189,7 @@ def _next_batch(collected: Any) -> dict[str, Event]:
     for row in oldest.values_list("id", "event_type", "key", "payload", "page_id", "depth", named=True).iterator(200):
         [events[row.id]] = read_events([row])
         events[row.id].depth = row.depth
-        size += len(jsontext.dumps(events[row.id].record))
+        size += len(jsontext.dumps(events[row.id].in_batch()))
         if size > MAX_BATCH_BYTES:
             break
     return events

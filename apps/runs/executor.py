@@ -78,6 +78,8 @@ def _scope(claimed: ClaimedRun, event: Event) -> Scope:
         placeholders["RESUME_URL"] = resume_url(claimed.id, resume_token(claimed.id, claimed.keys))
     variables = claimed.compiled.variables(event.record)
     variables |= {"event": event.summary(), "results": {}, "steps": {}}
+    if event.parent is not None:
+        variables["parent"] = event.parent
     return Scope(claimed.compiled.account_id, variables, placeholders, claimed.credentials.secrets)
 
 

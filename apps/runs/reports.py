@@ -31,6 +31,7 @@ def summaries(runs: Sequence[Run]) -> list[dict[str, Any]]:
             "poll": run.poll_id or None,
             "title": event_title(event.type, event.record) or None,
             "trigger": event.record,
+            "parent": event.parent,
             "event": event.summary(),
             "error": run.error or None,
             "failing_since": run.failing_since,

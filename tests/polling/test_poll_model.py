@@ -45,14 +45,18 @@ class Polling(RuleBasedStateMachine):
         page_size=st.integers(2, 4),
         max_pages=st.sampled_from([None, None, 1, 2, 4]),
         has_created_at=st.booleans(),
+        has_parent=st.sampled_from([False, False, True]),
         existing=st.integers(0, 9),
         starts_quiet=st.sampled_from([True, True, True, False]),
     )
-    def start(self, paging, reading, page_size, max_pages, has_created_at, existing, starts_quiet):
+    def start(self, paging, reading, page_size, max_pages, has_created_at, has_parent, existing, starts_quiet):
         order, read = reading
         trigger = {"items": "data", "query": {"team": "all"}}
         if PAGINATIONS[paging]:
             trigger["pagination"] = PAGINATIONS[paging] | {"read": read, "max_pages": max_pages}
+        if has_parent:
+            self.flow.routes["/parents"] = [{"id": "only"}]
+            trigger["each"] = {"url": f"{self.flow.server.url}/parents"}
         if has_created_at:
             trigger["created_at"] = "created_at"
         # `until_known` sees a change only where the source moves the record to the top, and never a removal.

@@ -12,6 +12,7 @@ from apps.outbound.response import OutboundResponse
 from apps.polling.context import PollContext, SourceResult
 from apps.polling.diff import Filtered
 from apps.polling.fetch import NotMatched, SourceFetch
+from apps.polling.identity import child_key
 from apps.polling.models import Poll
 from apps.polling.state import CachedResponse, DedupState, Diagnostics
 from apps.polling.trigger import Endpoint
@@ -137,6 +138,9 @@ class SourceReader:
                 event.page_id = self._page_id
         for event in filtered.passed:
             event.origin = self.endpoint.origin
+        if parent := self.context.parent:
+            for event in filtered.passed:
+                event.key, event.parent = child_key(parent.key, event.key), parent.record
         self.events += filtered.passed
 
     def _checkpoint_in(self, body: Any) -> Any:
@@ -178,6 +182,7 @@ class SourceReader:
     def _cache(self, response: CachedResponse) -> None:
         """Keeps a response's digest and validators. They commit with its records, so a 304 never hides any."""
         filter = self.compiled_trigger.filter
+        reads_more = filter and (filter.depends_on_time or self.compiled_trigger.filter_reads_parent)
         is_judged_again = self.diagnostics.rejected or self.trigger.has_threshold
-        if not (filter and filter.depends_on_time and is_judged_again):
+        if not (reads_more and is_judged_again):
             self.state.cached = response
