@@ -225,6 +225,9 @@ PollTrigger:
         placeholder: plan = 'premium' and total > 100
         when: {mode: [expression]}
   pagination: {section: Pagination, label: ""}
+  each:
+    section: For each of a list
+    label: ""
   first_poll:
     section: First poll, order and limits
     label: On the first poll
@@ -300,6 +303,21 @@ Verification:
        hmac_sha256: "Another sender, with HMAC-SHA256"}
   secret: {width: 4, placeholder: "${WEBHOOK.SECRET}", help: One that you paste here is stored as a secret.}
   header: {width: 4, offers: "", placeholder: X-Signature, when: {scheme: [hmac_sha256]}}
+
+ParentRequest:
+  url:
+    label: URL of the list
+    placeholder: https://api.example.com/repositories
+    help: The trigger’s own request is then made for each one listed here, and reads it as `{{ parent.name }}`.
+  items: {label: Where they are, width: 6, offers: "", placeholder: The whole response}
+  key: {label: What identifies each, width: 6, add: Add a field, item: {offers: "", placeholder: "id, else key"}}
+  filter: {label: Only those for which, placeholder: archived = false}
+  pagination: {section: Pages of the list, label: ""}
+  shape:
+    section: Request and response
+    label: They are
+    width: 6
+    options: {list: A list, map: The entries of an object, rows: Rows under a header row}
 
 Pagination:
   type:
