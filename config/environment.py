@@ -10,6 +10,7 @@ import environ
 from config.files import storage_for
 
 SHORTEST_SECRET = 32
+LLM_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 _DATABASE_ENGINES = ("django.db.backends.postgresql", "django.db.backends.sqlite3")
 
 
@@ -26,6 +27,11 @@ def _origin(text: str) -> bool:
 def _proxy(text: str) -> bool:
     url = urlsplit(text)
     return url.scheme == "http" and bool(url.hostname) and url.port != 0 and not (url.path.strip("/") or url.query)
+
+
+def _web_url(text: str) -> bool:
+    url = urlsplit(text)
+    return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
 
 
 def _database(text: str) -> bool:
@@ -63,6 +69,9 @@ RULES: dict[str, Rule] = {
         "a folder's full path, or a URL such as s3://key:secret@bucket/prefix?endpoint=https://host&region=name",
     ),
     "POLLWRIGHT_HSTS_SUBDOMAINS": _SWITCH,
+    "POLLWRIGHT_LLM_API": _one_of(*LLM_URLS),
+    "POLLWRIGHT_LLM_SECONDS": _number(1),
+    "POLLWRIGHT_LLM_URL": (_web_url, "a URL such as http://127.0.0.1:8080/v1"),
     "POLLWRIGHT_LOG_FORMAT": _one_of("json", "text"),
     "POLLWRIGHT_LOG_LEVEL": _one_of("debug", "info", "warning", "error"),
     "POLLWRIGHT_METRICS_TOKEN": _SECRET,
@@ -87,8 +96,20 @@ def check() -> None:
         for name, (test, wanted) in RULES.items()
         if name in os.environ and not _passes(test, os.environ[name])
     ]
+    problems += _missing_for_language_model()
     if problems:
         raise SystemExit("\n".join(problems))
+
+
+def _missing_for_language_model() -> list[str]:
+    given = {part for part in ("API", "MODEL", "URL", "KEY") if f"POLLWRIGHT_LLM_{part}" in os.environ}
+    # A server of the operator's own may take no key.
+    needed = ["API", "MODEL"] if "URL" in given else ["API", "MODEL", "KEY"]
+    return [
+        f"POLLWRIGHT_LLM_{part} must be set too, for a language model."
+        for part in needed
+        if given and part not in given
+    ]
 
 
 def _passes(test: Callable[[str], bool], text: str) -> bool:

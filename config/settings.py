@@ -281,6 +281,16 @@ CACHES = {
     },
 }
 
+# The assistant's language model
+
+LLM_API = env.str("POLLWRIGHT_LLM_API", "").lower()
+LLM_MODEL = env.str("POLLWRIGHT_LLM_MODEL", "")
+# The SDKs always get a URL and a key, so that they never pick up those of other programs from the environment.
+LLM_URL = env.str("POLLWRIGHT_LLM_URL", "") or environment.LLM_URLS.get(LLM_API, "")
+LLM_HOST = urlsplit(LLM_URL).hostname
+LLM_KEY = os.environ.get("POLLWRIGHT_LLM_KEY", "none")
+LLM_SECONDS = env.int("POLLWRIGHT_LLM_SECONDS", 50)
+
 # Billing
 
 STRIPE_SECRET_KEY = env.str("STRIPE_SECRET_KEY", "")

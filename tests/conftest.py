@@ -28,6 +28,7 @@ def _database_as_installed(request, monkeypatch):
         request.getfixturevalue("transactional_db")
         import_module("apps.billing.migrations.0002_plans").add_plans(apps, None)
         import_module("apps.billing.migrations.0006_count_stored_bytes").limit_plans(apps, None)
+        import_module("apps.billing.migrations.0009_plan_tokens").limit_plans(apps, None)
     else:
         # A heartbeat from another thread would wait for the test's own transaction.
         monkeypatch.setattr(leases, "BEAT_SECONDS", 3600)

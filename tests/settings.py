@@ -7,6 +7,9 @@ import tempfile
 
 os.environ["POLLWRIGHT_DATA_DIR"] = tempfile.mkdtemp(prefix="pollwright-tests-")
 os.environ["POLLWRIGHT_ALLOWED_NETWORKS"] = "127.0.0.1/32"
+# No test may reach the language model of whoever runs them.
+for name in [name for name in os.environ if name.startswith("POLLWRIGHT_LLM_")]:
+    del os.environ[name]
 atexit.register(shutil.rmtree, os.environ["POLLWRIGHT_DATA_DIR"], ignore_errors=True)
 
 from config.settings import *  # noqa: E402, F403

@@ -34,7 +34,7 @@ def export_account(actor: Actor) -> Iterator[bytes]:
 
 
 def _rows(account: Account) -> Iterator[tuple[str, dict[str, Any]]]:
-    yield "account", _fields(account, "id", "name", "timezone", "created_at")
+    yield "account", _fields(account, "id", "name", "timezone", "allows_language_model", "created_at")
     grants = Grant.objects.of(account).annotate(name=F("client__name"), email=F("member__user__email"))
     for kind, rows, names in (
         ("member", Member.objects.of(account).annotate(email=F("user__email")), ("email", "role", "joined_at")),

@@ -43,6 +43,7 @@ class Account(models.Model):
     id = id_field("acct")
     name = models.CharField(max_length=100)
     timezone = models.CharField(max_length=64, blank=True)
+    allows_language_model = models.BooleanField(default=True, db_default=True, editable=False)
     suspended = models.BooleanField(default=False)
     suspended_at = models.DateTimeField(null=True, editable=False)
     suspension_reason = models.CharField(max_length=500, blank=True, help_text="Its members are shown this.")

@@ -1,4 +1,4 @@
-"""Sharing a web process's threads among the accounts that wait in them for a source."""
+"""Sharing a web process's threads among the accounts that wait in them for a source or the language model."""
 
 import asyncio
 import logging
@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from django.db import connection
@@ -23,6 +23,8 @@ Result = TypeVar("Result")
 
 # Fewer than the web server's threads, so that pages and inbound webhooks always find one.
 WAITING_THREADS = 20
+# Of those, the ones that may wait for the language model.
+MODEL_THREADS = 12
 # Each of these has a database connection or two.
 BACKGROUND_THREADS = 30
 # Longer than a request's default timeout, and shorter than proxies wait for an answer.
@@ -31,9 +33,12 @@ RETRY_SECONDS = 5
 # Expressions that take longer count as waiting.
 QUICK_SECONDS = 1
 TOO_SLOW = f"The source took longer than {WAIT_SECONDS} seconds. Ask it for less, or try again."
+TOO_MANY_WAITING = "Too many requests are waiting for a source to answer. Try again shortly."
+MODEL_IS_BUSY = "Too many messages are waiting for the language model. Try again shortly."
 
 _web_threads = AccountSlots(WAITING_THREADS)
 _background_threads = AccountSlots(BACKGROUND_THREADS)
+_model_threads = AccountSlots(MODEL_THREADS)
 _lock = threading.Lock()
 _of_thread = threading.local()
 
@@ -91,15 +96,24 @@ def reserve_web_thread(actor: Actor) -> Iterator[None]:
 
 
 @contextmanager
-def _reserve(threads: AccountSlots, actor: Actor) -> Iterator[None]:
-    account = actor.account
-    # A plan with no limit on work in flight is exempt.
-    if account.subscription.plan.in_flight is None:
+def reserve_model_thread(actor: Actor) -> Iterator[None]:
+    """Counts the thread as waiting for the language model, whatever the plan. Raises RateLimited."""
+    with _take(_model_threads, actor.account, MODEL_IS_BUSY), reserve_web_thread(actor):
         yield
-        return
+
+
+def _reserve(threads: AccountSlots, actor: Actor) -> AbstractContextManager[None]:
+    # A plan with no limit on work in flight is exempt.
+    if actor.account.subscription.plan.in_flight is None:
+        return nullcontext()
+    return _take(threads, actor.account, TOO_MANY_WAITING)
+
+
+@contextmanager
+def _take(threads: AccountSlots, account: Account, refusal: str) -> Iterator[None]:
     with _lock:
         if not threads.has_room(account.pk):
-            raise RateLimited("Too many requests are waiting for a source to answer. Try again shortly.", RETRY_SECONDS)
+            raise RateLimited(refusal, RETRY_SECONDS)
         threads.take(account.pk)
     try:
         yield

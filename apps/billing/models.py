@@ -30,6 +30,7 @@ class Plan(models.Model):
     api_rate = _limit("API calls in a minute.")
     in_flight = _limit("Requests that an account has in flight at once, across all workers.")
     storage_mb = _limit("Megabytes that an account stores.")
+    tokens = _limit("Tokens that the assistant's language model reads and writes in a month.")
     retention_days = models.PositiveIntegerField(help_text="How long finished runs are kept.")
     memory_size = models.PositiveIntegerField(default=10_000, help_text="Identities remembered for each source.")
     poll_cost = models.PositiveIntegerField(default=1, help_text="Actions that one poll costs.")
@@ -86,6 +87,16 @@ class DailyUsage(TenantModel):
     automation_id = KeyField()
     day = models.DateField()
     actions = models.PositiveBigIntegerField()
+
+
+class TokenUsage(TenantModel):
+    """What the assistant's language model has read and written in one period."""
+
+    period_start = models.DateTimeField()
+    tokens = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["account", "period_start"], name="one_token_count_a_period")]
 
 
 class StoredBytes(TenantModel):

@@ -64,6 +64,9 @@ class DashboardContext:
     def sends_email(self) -> bool:
         return settings.EMAIL_CONFIGURED
 
+    def offers_language_model(self) -> bool:
+        return bool(settings.LLM_API)
+
     def takes_signups(self) -> bool:
         return get_adapter().is_open_for_signup(self.request)
 

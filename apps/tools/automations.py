@@ -23,6 +23,7 @@ from apps.billing.metering import quota_of
 from apps.common import jsontext
 from apps.importing import convert
 from apps.runs.hook_urls import rotate_webhook_url
+from apps.runs.models import UNFINISHED, Status
 from apps.schedules.schema import Schedule
 from apps.tools.base import AutomationId, AutomationTool, Before, Id, Limit, Name, Tool, page_of, shown
 
@@ -146,6 +147,14 @@ class EditAutomation(AutomationTool):
 
     definition: dict[str, Any] = Field(description=_DEFINITION)
     draft_id: Id = Field(description="From the draft that you read. The edit is refused if it has changed since.")
+
+    def takes_effect(self, actor: Actor) -> bool:
+        automation = self.subject(actor)
+        if (self.definition.get("slug", automation.slug) or "") != automation.slug:
+            return True
+        # Until something is published, the runs that Run now has made go on with the draft.
+        may_go_on = automation.runs.filter(status__in=(*UNFINISHED, Status.FAILED), is_test=False)
+        return not automation.published_id and may_go_on.exists()
 
     def run_on(self, actor: Actor, automation: Automation) -> dict[str, Any]:
         notices = lifecycle.save_draft(actor, automation, self.definition, replacing=self.draft_id)

@@ -6,11 +6,13 @@ to go ahead, it quotes the docstring's first sentence, so that one says plainly 
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from typing import Annotated, Any, ClassVar, Literal
 
 from django.db.models import QuerySet
 from pydantic import Field
 from pydantic.alias_generators import to_snake
+from pydantic.json_schema import GenerateJsonSchema
 
 from apps.accounts.actors import Actor
 from apps.automation_services.scheduling import with_next_fire
@@ -29,6 +31,17 @@ AutomationId = Annotated[
 Name = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=200)]
 Limit = Annotated[int, Field(ge=1, le=200)]
 Before = Annotated[Id | None, Field(description="The `next` of the previous page.")]
+
+
+class _SchemaForModels(GenerateJsonSchema):
+    """Leaves out what a model does not need. The arguments are still checked in full."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def str_schema(self, schema: Any) -> dict[str, Any]:
+        # llama.cpp turns a pattern or a length into a grammar, and gives up on all of it if one is too large.
+        return {"type": "string"}
 
 
 class Tool(StrictModel):
@@ -51,10 +64,19 @@ class Tool(StrictModel):
         return " ".join((cls.__doc__ or "").split())
 
     @classmethod
+    @cache
     def input_schema(cls) -> dict[str, Any]:
-        schema = cls.model_json_schema()
+        schema = cls.model_json_schema(schema_generator=_SchemaForModels)
         del schema["title"], schema["description"]
         return schema
+
+    def takes_effect(self, actor: Actor) -> bool:
+        """Whether this call sends a request or changes anything but a draft."""
+        return self.reaches_out or self.effect not in ("reads", "drafts")
+
+    def subject(self, actor: Actor) -> Automation | None:
+        """The automation that this call is about. Raises ServiceError."""
+        return None
 
     @abstractmethod
     def run(self, actor: Actor) -> Any:
@@ -64,8 +86,11 @@ class Tool(StrictModel):
 class AutomationTool(Tool):
     automation: AutomationId
 
+    def subject(self, actor: Actor) -> Automation:
+        return automation_of(actor, self.automation)
+
     def run(self, actor: Actor) -> Any:
-        return self.run_on(actor, automation_of(actor, self.automation))
+        return self.run_on(actor, self.subject(actor))
 
     @abstractmethod
     def run_on(self, actor: Actor, automation: Automation) -> Any: ...

@@ -91,6 +91,9 @@ class RunTool(Tool):
 
     id: Id = Field(description="The run's id.")
 
+    def subject(self, actor: Actor) -> Automation:
+        return found(Run.objects.of(actor.account), self.id).automation
+
     def run(self, actor: Actor) -> dict[str, Any]:
         return reports.detail(self.run_on(actor, found(Run.objects.of(actor.account), self.id)))
 

@@ -98,3 +98,8 @@ def test_the_account_is_changed_and_its_credentials_deleted(call, required):
     call("delete_connection", name="crm")
     account = call("update_account", timezone="Europe/Berlin")
     assert (account["timezone"], account["secrets"], account["connections"]) == ("Europe/Berlin", [], [])
+
+
+def test_no_schema_has_what_local_model_servers_cannot_compile():
+    schemas = json.dumps([tool.input_schema() for tool in TOOLS.values()])
+    assert [word for word in ('"maxLength"', '"pattern"') if word in schemas] == []

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.dashboard.views import accounts, alerts, delete_user, mcp_clients, members, onboarding
+from apps.dashboard.views import accounts, alerts, delete_user, language_model, mcp_clients, members, onboarding
 
 urlpatterns = [
     path("account", accounts.general, name="account"),
@@ -12,6 +12,7 @@ urlpatterns = [
     path("account/keys", accounts.keys, name="api-keys"),
     path("account/keys/new", accounts.new_key, name="api-key-new"),
     path("account/keys/<id:id>/revoke", accounts.revoke_key, name="api-key-revoke"),
+    path("account/language-model", language_model.language_model, name="language-model"),
     path("account/mcp", mcp_clients.listing, name="mcp-clients"),
     path("account/mcp/<id:id>/revoke", mcp_clients.revoke, name="mcp-client-revoke"),
     path("oauth/authorize", mcp_clients.authorize, name="oauth-authorize"),

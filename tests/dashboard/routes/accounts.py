@@ -36,6 +36,8 @@ ROUTES = [
     Route("dashboard:account-export", OWNER, "POST"),
     Route("dashboard:account-delete", OWNER),
     Route("dashboard:account-delete", OWNER, "POST", data={"name": "owner"}),
+    Route("dashboard:language-model", VIEWER),
+    Route("dashboard:language-model", OWNER, "POST", data={"switch": "off"}),
     Route("dashboard:audit-log", OWNER),
     Route("dashboard:api-keys", OWNER),
     Route("dashboard:api-key-new", OWNER, "POST", data={"name": "Script", "role": "viewer"}),
