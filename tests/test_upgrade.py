@@ -258,6 +258,13 @@ def stored_runs_count_against_the_plans_storage(flow, installation):
 
 
 @case
+def the_built_in_plans_limit_tokens(flow, installation):
+    yield
+    code = "assert list(Plan.objects.filter(tokens=None).values_list('slug', flat=True)) == ['unlimited']"
+    installation.command("shell", "-c", code)
+
+
+@case
 def finished_runs_read_as_they_did(flow, installation):
     flow.routes["/sink"] = lambda request: Answer({"got": request.json["id"]}, request.json["status"])
     steps = [

@@ -41,6 +41,22 @@ def test_a_bad_value_is_named_and_not_quoted(monkeypatch, name, bad, good):
     assert "hunter2" not in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    ("given", "missing"),
+    [
+        ({"API": "anthropic", "MODEL": "m"}, "KEY"),
+        ({"API": "openai", "URL": "http://127.0.0.1:8080/v1"}, "MODEL"),
+        ({"MODEL": "m", "KEY": "k"}, "API"),
+    ],
+)
+def test_a_language_model_is_configured_in_full(monkeypatch, given, missing):
+    monkeypatch.setattr(os, "environ", {f"POLLWRIGHT_LLM_{part}": value for part, value in given.items()})
+    with pytest.raises(SystemExit, match=f"^POLLWRIGHT_LLM_{missing} must be set too"):
+        environment.check()
+    os.environ[f"POLLWRIGHT_LLM_{missing}"] = "openai"
+    environment.check()
+
+
 def test_the_refusal_is_one_line(tmp_path):
     (tmp_path / "file").touch()
     for variable in ({"POLLWRIGHT_ALLOWED_NETWORKS": "everything"}, {"POLLWRIGHT_DATA_DIR": str(tmp_path / "file")}):

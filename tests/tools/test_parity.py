@@ -41,6 +41,8 @@ TOOL_OF = {
     "POST /automations/{id}/reset": "reset_automation",
     "POST /automations/{id}/rotate-signing-secret": "rotate_signing_secret",
     "POST /automations/{id}/rotate-webhook-url": "rotate_webhook_url",
+    "PUT /automations/{id}/schedule": "set_schedule",
+    "POST /automations/{id}/sample": "preview_records",
     "POST /automations/{id}/run": "run_now",
     "POST /automations/{id}/test": "test_automation",
     "GET /automations/{id}/polls": "list_polls",
@@ -76,8 +78,6 @@ WHY_NO_TOOL = {
 }
 WHY_NO_OPERATION = {
     "read_guide": "Programs have the OpenAPI description.",
-    "set_schedule": "Programs replace the draft and publish it.",
-    "preview_records": "Programs test with no records.",
 }
 # The argument that takes a parameter of the API, where their names differ. None if the tool has no use for it.
 ARGUMENT_OF = {

@@ -48,6 +48,18 @@ class TestInput(RunNowInput):
     records = serializers.IntegerField(min_value=0, max_value=on_demand.MAX_TEST_RECORDS, default=3)
 
 
+class ScheduleInput(Input):
+    schedule = serializers.DictField()
+
+
+class SampleInput(Input):
+    count = serializers.IntegerField(min_value=1, max_value=on_demand.MAX_TEST_RECORDS, default=5)
+
+
+class SampleSerializer(serializers.Serializer):
+    records = serializers.ListField(child=AnyJson())
+
+
 class ImportedSerializer(AutomationSerializer):
     left_out = serializers.ListField(child=serializers.CharField(), help_text="What was dropped or has changed.")
 
@@ -156,6 +168,21 @@ class AutomationViewSet(TenantViewSet):
     def rotate_webhook_url(self, request: Request, id: str) -> Response:
         """The old address stops working at once."""
         return self._do(rotate_webhook_url)
+
+    @extend_schema(request=ScheduleInput)
+    @action(["PUT"], detail=True)
+    def schedule(self, request: Request, id: str) -> Response:
+        """Replaces the schedule of both the draft and the published version, and publishes nothing else."""
+        automation = self.get_object()
+        self.actor.require(Role.EDITOR)
+        return self._one(automation, lifecycle.set_schedule(self.actor, automation, **self.validated(ScheduleInput)))
+
+    @extend_schema(request=SampleInput, responses=SampleSerializer)
+    @action(["POST"], detail=True)
+    def sample(self, request: Request, id: str) -> Response:
+        """The first records that the draft's trigger reads, unfiltered. It runs no step and remembers nothing."""
+        definition = self.get_object().draft.definition
+        return Response({"records": on_demand.sample_records(self.actor, definition, **self.validated(SampleInput))})
 
     @extend_schema(request=RunNowInput, responses=POLL_OR_RUN)
     @action(["POST"], detail=True)

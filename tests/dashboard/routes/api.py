@@ -44,6 +44,8 @@ ROUTES = [
     Call("api:automation-list", EDITOR, "POST", data=document),
     Call("api:automation-detail", VIEWER, "GET", automation),
     Call("api:automation-detail", EDITOR, "PUT", automation, document),
+    Call("api:automation-schedule", EDITOR, "PUT", automation, {"schedule": {"every": "1h"}}),
+    Call("api:automation-sample", EDITOR, "POST", automation),
     Call("api:automation-detail", EDITOR, "DELETE", automation),
     *(Call(f"api:automation-{verb}", EDITOR, "POST", automation) for verb in AUTOMATION_VERBS),
     *(Call(f"api:automation-{part}", VIEWER, "GET", automation) for part in ("polls", "versions", "run-list")),
