@@ -4,14 +4,17 @@ from importlib import import_module
 import pytest
 import time_machine
 from django.apps import apps
+from django.core.cache import cache
 from hypothesis import settings
 
 from apps.credentials.keyring import cipher
 from apps.engine import leases
 from tests.catalogue.support import desk_definition, install
+from tests.support.browser import SIZES, chromium
 from tests.support.driving import Api, Flow, make_actor
 from tests.support.mailpit import Mailpit
 from tests.support.server import Server
+from tests.support.site import client_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -86,3 +89,39 @@ def desk(owner, server):
     definition = desk_definition(server)
     install(owner, definition)
     return definition
+
+
+@pytest.fixture
+def as_owner(owner):
+    return client_of(owner)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def visitor(browser, live_server, transactional_db):
+    """A browser tab that is not logged in. The test fails if it, or a tab opened beside it, logs an error."""
+    context = browser.new_context(
+        base_url=live_server.url, viewport=SIZES["desktop"], permissions=["clipboard-read", "clipboard-write"]
+    )
+    context.set_default_timeout(15_000)
+    errors = []
+    context.on("console", lambda line: line.type == "error" and errors.append(f"{line.text} {line.location['url']}"))
+    context.on("weberror", lambda error: errors.append(str(error.error)))
+    yield context.new_page()
+    context.close()
+    # The rate limits are counted in a table that is not emptied between tests.
+    cache.clear()
+    assert errors == []
+
+
+@pytest.fixture
+def page(visitor, live_server, as_owner, settings):
+    """A browser tab that is logged in as `owner`."""
+    name = settings.SESSION_COOKIE_NAME
+    visitor.context.add_cookies([{"name": name, "value": as_owner.cookies[name].value, "url": live_server.url}])
+    return visitor

@@ -27,6 +27,7 @@ SECTIONS = (
     ("Automations", "bolt", "dashboard:home", ("/automations",)),
     ("Runs", "list-details", "dashboard:runs", ("/runs",)),
     ("Attention", "alert-triangle", "dashboard:attention", ()),
+    ("Apps", "apps", "dashboard:apps", ("/apps",)),
     ("Secrets", "key", "dashboard:secrets", ("/secrets",)),
     ("Connections", "plug-connected", "dashboard:connections", ("/connections",)),
     ("Usage", "chart-bar", "dashboard:usage", ("/usage", "/billing", "/plans")),

@@ -1,9 +1,6 @@
 import pytest
-from django.conf import settings
-from django.core.cache import cache
 
 from apps.accounts.models import Role
-from tests.support.browser import SIZES, chromium
 from tests.support.site import client_of, join
 
 
@@ -15,11 +12,6 @@ def editor(owner):
 @pytest.fixture
 def viewer(owner):
     return join(owner.account, Role.VIEWER)
-
-
-@pytest.fixture
-def as_owner(owner):
-    return client_of(owner)
 
 
 @pytest.fixture
@@ -35,37 +27,6 @@ def as_viewer(viewer):
 @pytest.fixture
 def as_outsider(outsider):
     return client_of(outsider)
-
-
-@pytest.fixture(scope="session")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def visitor(browser, live_server, transactional_db):
-    """A browser tab that is not logged in. The test fails if it, or a tab opened beside it, logs an error."""
-    context = browser.new_context(
-        base_url=live_server.url, viewport=SIZES["desktop"], permissions=["clipboard-read", "clipboard-write"]
-    )
-    context.set_default_timeout(15_000)
-    errors = []
-    context.on("console", lambda line: line.type == "error" and errors.append(f"{line.text} {line.location['url']}"))
-    context.on("weberror", lambda error: errors.append(str(error.error)))
-    yield context.new_page()
-    context.close()
-    # The rate limits are counted in a table that is not emptied between tests.
-    cache.clear()
-    assert errors == []
-
-
-@pytest.fixture
-def page(visitor, live_server, as_owner):
-    """A browser tab that is logged in as `owner`."""
-    name = settings.SESSION_COOKIE_NAME
-    visitor.context.add_cookies([{"name": name, "value": as_owner.cookies[name].value, "url": live_server.url}])
-    return visitor
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.accounts.models import Role
-from apps.automations.gallery import templates
 from apps.automations.models import Automation
 from apps.common import jsontext
 from apps.common.documents import read_document, write_yaml
@@ -44,11 +43,20 @@ def test_the_command_creates_a_draft_in_an_account(tmp_path, owner, monkeypatch)
         command(file, "--account", "acc_absent")
 
 
-@pytest.mark.parametrize("template", templates(), ids=lambda template: template.slug)
-def test_an_exported_automation_comes_back_unchanged(template):
-    for exported in (write_yaml(template.definition).encode(), jsontext.dumps({"definition": template.definition})):
+@pytest.mark.parametrize(
+    "trigger",
+    [
+        {"url": "https://{{ context.shop }}/orders", "headers": {"Authorization": "Bearer ${TOKEN.SECRET}"}},
+        {"type": "app", "app": "github", "event": "new_issue", "with": {"repo": "acme/shop"}},
+    ],
+)
+def test_an_exported_automation_comes_back_unchanged(trigger):
+    step = {"id": "tell", "type": "app", "app": "slack", "action": "send_message", "connection": "slack"}
+    step["with"] = {"channel": "C1", "text": "{{ trigger.title }}\n{{ trigger.html_url }}"}
+    definition = {"name": "Orders", "context": {"shop": "shop.example"}, "trigger": trigger, "steps": [step]}
+    for exported in (write_yaml(definition).encode(), jsontext.dumps({"definition": definition})):
         result = convert(exported)
-        assert (result.definition, result.left_out) == (template.definition, [])
+        assert (result.definition, result.left_out) == (definition, [])
 
 
 @pytest.mark.parametrize("text", [WORKFLOW, SCRIPT, '{"name": "Café", "trigger": {"type": "manual"}}'])

@@ -1,4 +1,4 @@
-"""An app's icon."""
+"""An app's icon, and the words that a search of the grid finds it by."""
 
 from functools import cache
 from pathlib import Path
@@ -7,9 +7,11 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from apps.catalogue.lookup import words_of_app
 from apps.catalogue.schema import App
 
 register = template.Library()
+register.filter("search_words", words_of_app)
 
 ICONS = Path(__file__).parent.parent / "static/vendor/simple-icons"
 

@@ -5,7 +5,6 @@ from apps.dashboard.views import create_automation, editor, versions
 urlpatterns = [
     path("automations/new", create_automation.new, name="automation-new"),
     path("automations/new/import", create_automation.from_file, name="automation-import"),
-    path("automations/new/templates/<slug:slug>", create_automation.from_template, name="automation-template"),
     path("automations/new/create", create_automation.accept, name="automation-create"),
     path("automations/<id:id>/edit", editor.edit, name="automation-edit"),
     path("automations/<id:id>/edit/preview", editor.preview, name="automation-preview"),

@@ -69,7 +69,13 @@ def delete(request: SiteRequest, connection: Connection) -> HttpResponse:
 
 @page(Role.EDITOR, POST, of=Connection)
 def sign_in(request: SiteRequest, connection: Connection) -> HttpResponse:
-    url, request.session[PENDING] = authorization.begin(request.actor, connection, redirect_uri(request))
+    return begin_sign_in(request, connection, reverse("dashboard:connections"))
+
+
+def begin_sign_in(request: SiteRequest, connection: Connection, onward: str) -> HttpResponse:
+    """Sends the browser to the provider. Once access is granted, it goes on to `onward`."""
+    url, pending = authorization.begin(request.actor, connection, redirect_uri(request))
+    request.session[PENDING] = pending | {"onward": onward}
     return redirect(url)
 
 
@@ -90,10 +96,11 @@ def _finish_sign_in(request: SiteRequest, connection: Connection, pending: autho
             run_with_client(
                 lambda http_client: authorization.complete(request.actor, pending, request.GET, http_client)
             )
-        messages.success(request, f"{connection.name} is connected.")
     except ServiceError as error:
         messages.error(request, str(error))
-    return redirect("dashboard:connections")
+        return redirect("dashboard:connections")
+    messages.success(request, f"{connection.name} is connected.")
+    return redirect(pending.get("onward", "dashboard:connections"))
 
 
 def _form_page(request: SiteRequest, form: ConnectionForm, type: str, edited: Connection | None = None) -> HttpResponse:

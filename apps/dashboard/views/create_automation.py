@@ -5,26 +5,25 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.contrib import messages
-from django.db import transaction
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render, resolve_url
 
 from apps.accounts.models import Role
 from apps.automation_services import lifecycle
 from apps.automation_services.inspection import Inspection, inspect_source
-from apps.automations import gallery
+from apps.catalogue.lookup import Catalogue
+from apps.catalogue.schema import Kind
 from apps.common.documents import MAX_BYTES, write_yaml
 from apps.common.errors import Invalid
 from apps.common.schema import as_list
-from apps.credentials.services import create_connection, put_secret
 from apps.dashboard.editor.diagram import diagram_of
 from apps.dashboard.editor.form.specs import document_spec
 from apps.dashboard.editor.samples import Table
 from apps.dashboard.editor.signed_state import sign, unsign
 from apps.dashboard.forms import errors_on
-from apps.dashboard.forms.editor import DraftForm, ImportForm, SourceForm, TemplateForm
+from apps.dashboard.forms.editor import DraftForm, ImportForm, SourceForm
 from apps.dashboard.pages import FORM, POST, SiteRequest, page
-from apps.dashboard.views.connections import redirect_uri
+from apps.dashboard.views.apps import recipe_cards
 from apps.dashboard.views.editor import WANTS_SAMPLES
 from apps.expressions.paths import Path
 from apps.importing import convert
@@ -48,9 +47,10 @@ def new(request: SiteRequest) -> HttpResponse:
             except Invalid as error:
                 form.add_error("source", [each for problems in error.fields.values() for each in problems])
     blanks = {label: sign(definition) for label, definition in EMPTY_DOCUMENTS.items()}
-    return render(
-        request, "dashboard/editor/new.html", {"form": form, "gallery": gallery.templates(), "blanks": blanks}
-    )
+    entries = Catalogue(request.actor.account.pk).entries()
+    apps = [(each.app, Kind.EVENT if each.count(Kind.EVENT) else Kind.ACTION) for each in entries]
+    context = {"form": form, "apps": apps, "recipes": recipe_cards(), "blanks": blanks}
+    return render(request, "dashboard/editor/new.html", context)
 
 
 def _show_inspection(request: SiteRequest, inspection: Inspection) -> HttpResponse:
@@ -80,36 +80,6 @@ def _name_for(url: str, *, is_page: bool) -> str:
 
 def _draft_form(definition: dict[str, Any]) -> DraftForm:
     return DraftForm(initial={"name": definition.get("name"), "proposal": sign(definition)})
-
-
-@page(Role.EDITOR, FORM)
-def from_template(request: SiteRequest, slug: str) -> HttpResponse:
-    template = gallery.find_template(slug)
-    if template is None:
-        raise Http404
-    form = TemplateForm(request.actor.account, template, request.POST or None)
-    if form.is_valid():
-        with errors_on(form), transaction.atomic():
-            _store_credentials(request, form)
-            return _open_draft(request, template.filled(form.cleaned_data))
-    context = {"form": form, "template": template, "redirect_uri": redirect_uri(request)}
-    return render(request, "dashboard/editor/template.html", context | _document_context(template.definition))
-
-
-def _store_credentials(request: SiteRequest, form: TemplateForm) -> None:
-    for secret in form.missing_secrets:
-        value = form.cleaned_data[secret.name]
-        if value:
-            put_secret(request.actor, secret.name, {"value": value, "hosts": list(secret.hosts)})
-    for needed in form.missing_connections:
-        document = form.connection_document(needed)
-        if document:
-            try:
-                create_connection(request.actor, document)
-            except Invalid as error:
-                raise Invalid({f"{needed.name}.{name}": problems for name, problems in error.fields.items()}) from None
-            if "authorize_url" in document:
-                messages.info(request, f"To finish connecting, press Sign in beside {needed.name} under Connections.")
 
 
 @page(Role.EDITOR, FORM)

@@ -1,13 +1,9 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.urls import reverse
 from lxml import html
 
-from apps.automations import gallery
 from apps.automations.models import Automation
 from apps.common.documents import MAX_BYTES, write_yaml
-from apps.credentials.models import Connection, Secret
-from apps.dashboard.editor.form import DocumentForm
 from apps.dashboard.views.create_automation import EMPTY_DOCUMENTS
 from tests.dashboard.editor.support import URL, controls, document
 from tests.support.server import Answer
@@ -48,33 +44,6 @@ def test_each_empty_start_is_a_valid_draft(as_editor):
     for proposal in html.fromstring(as_editor.get(NEW).text).xpath("//button[@name='proposal']/@value"):
         as_editor.post(CREATE, {"name": "Untitled", "proposal": proposal})
     assert Automation.unscoped.count() == len(EMPTY_DOCUMENTS)
-
-
-def test_each_template_opens_in_real_controls():
-    for template in gallery.templates():
-        shown_as_json = {each.key for each in DocumentForm(template.definition).walk() if each.spec.kind == "json"}
-        assert shown_as_json <= {"json", "value"}, template.slug
-
-
-def test_a_template_takes_its_blanks_and_stores_its_secret(as_editor):
-    url = reverse("dashboard:automation-template", args=["airtable-records"])
-    answers = {"base": "app1", "table": "Leads", "deliver_to": URL}
-    assert list(as_editor.post(url, answers | {"base": ""}).context["form"].errors) == ["base"]
-    assert as_editor.post(url, answers | {"AIRTABLE_TOKEN": "a secret value"}).status_code == 302
-    assert Automation.unscoped.get().draft.definition["context"] == answers
-    assert [(each.value, each.hosts) for each in Secret.unscoped.all()] == [("a secret value", ["api.airtable.com"])]
-    assert "AIRTABLE_TOKEN" not in as_editor.get(url).context["form"].fields
-
-
-def test_a_template_makes_the_connection_that_it_needs(as_editor):
-    url = reverse("dashboard:automation-template", args=["google-sheets-rows"])
-    answers = {blank.name: blank.example for blank in gallery.find_template("google-sheets-rows").blanks}
-    answers["google.client_secret"] = "a secret value"
-    assert list(as_editor.post(url, answers).context["form"].errors) == ["google.client_id"]
-    assert "press Sign in" in as_editor.post(url, answers | {"google.client_id": "mine"}, follow=True).text
-    settings = Connection.unscoped.get(name="google").settings
-    assert (settings["client_id"], settings["token_url"]) == ("mine", "https://oauth2.googleapis.com/token")
-    assert "google.client_id" not in as_editor.get(url).context["form"].fields
 
 
 def test_an_exported_file_comes_back_the_same(as_editor):

@@ -6,10 +6,6 @@ def version(world):
     return {"id": world.automation.draft_id}
 
 
-def template(world):
-    return {"slug": "site-down"}
-
-
 def opened(world):
     return {"opened": sign(world.document), "list": "steps", "choice": "http", "step": "steps.0"}
 
@@ -22,7 +18,6 @@ ROUTES = [
     Route("dashboard:automation-new", EDITOR),
     Route("dashboard:automation-new", EDITOR, "POST", data=lambda world: {"source": f"{world.server.url}/source"}),
     Route("dashboard:automation-import", EDITOR),
-    Route("dashboard:automation-template", EDITOR, "GET", template, shared=True),
     Route("dashboard:automation-create", EDITOR, "POST", data=proposal),
     Route("dashboard:automation-edit", VIEWER, "GET", automation),
     Route("dashboard:automation-edit", EDITOR, "POST", automation, opened),
