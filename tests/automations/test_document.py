@@ -31,7 +31,7 @@ def only(**step):
         ("concurrency", polling() | {"concurrency": 0}),
         ("batch.cron", polling() | {"batch": {"cron": "0 0 30 2 *"}}),
         ("schedule", {"name": "a", "trigger": {"type": "schedule"}}),
-        ("trigger.filter", {"name": "a", "trigger": {"type": "webhook", "filter": "a = 1"}}),
+        ("trigger.filter", {"name": "a", "trigger": {"type": "webhook", "filter": "a ="}}),
         ("trigger.type", polling(type="push")),
         ("trigger.itmes", polling(itmes="data")),
         ("trigger.url", polling(url="file:///orders")),

@@ -7,10 +7,13 @@ from urllib.parse import quote
 
 import httpx
 import pytest
+import trustme
 
 from config.files import storage_for
+from tests.real.programs import require
 from tests.real.test_connections import s3_fields
 from tests.support import processes
+from tests.support.caddy import caddy
 from tests.support.processes import Service, wait_for
 from tests.support.server import Answer
 
@@ -122,3 +125,25 @@ def test_a_small_file_is_kept_in_a_bucket(flow, api, server, minio, settings):
     [file] = flow.run_steps([{"id": "get", "type": "http", "url": f"{server.url}/logo"}, put])["files"]
     assert minio.s3("GET", f"/{bucket}/runs/{api.actor.account.pk}/{file['file']}") == b"\x89PNG"
     assert server.received("/put")[0].body == api.client.get(f"/api/v1/files/{file['file']}").getvalue() == b"\x89PNG"
+
+
+def test_a_large_file_goes_both_ways_over_http_2(flow, server, tmp_path, monkeypatch):
+    require("caddy")
+    authority, content = trustme.CA(), random.Random(4).randbytes(MB) * 30
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    server.routes["/video"] = content
+    directives = f"respond /refusing 413\nreverse_proxy 127.0.0.1:{server.port}"
+    with caddy(tmp_path, authority.issue_cert("127.0.0.1"), directives) as port:
+        url = f"https://127.0.0.1:{port}"
+        post = {"type": "http", "method": "POST", "body": "{{ results.get }}", "retry": {"max_attempts": 1}}
+        run = flow.run_steps(
+            [
+                {"id": "get", "type": "http", "url": f"{url}/video"},
+                post | {"id": "post", "url": f"{url}/upload"},
+                post | {"id": "refused", "url": f"{url}/refusing"},
+            ]
+        )
+    assert run["steps"][1]["log"][0]["response"]["headers"]["x-protocol"] == "HTTP/2.0"
+    assert server.received("/upload")[0].body == content
+    assert "answered 413" in run["error"]
