@@ -49,10 +49,8 @@ class HttpClient:
                         raise too_many_redirects()
                     redirects += (raw.status_code,)
                     previous, request = request, request.redirected(raw.status_code, raw.headers["location"])
-                    if raw.status_code in _MOVED and (request.content, request.upload) != (
-                        previous.content,
-                        previous.upload,
-                    ):
+                    has_same_body = request.content == previous.content and request.upload is previous.upload
+                    if raw.status_code in _MOVED and not has_same_body:
                         content_was_dropped = True
                     raw = await self._transport.handle_async_request(await _as_httpx(request))
         except TimeoutError:

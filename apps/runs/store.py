@@ -186,9 +186,10 @@ def _lock_entries(commits: list[StoreCommit]) -> dict[str, _Entry]:
 
 def _changed(entry: _Entry, commit: StoreCommit, now: datetime) -> tuple[_Entry, Any]:
     change, packed = commit.change, entry.live_value(now)
-    goes_on = change.adds and packed is not None
-    result = change.applied_to(unpack(packed) if packed is not None and change.adds else None)
-    expires_at = entry.expires_at if goes_on else None
+    current = expires_at = None
+    if change.adds and packed is not None:
+        current, expires_at = unpack(packed), entry.expires_at
+    result = change.applied_to(current)
     if change.ttl and not expires_at:
         expires_at = now + timedelta(seconds=change.ttl)
     changed = entry._replace(
