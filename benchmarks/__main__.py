@@ -22,13 +22,14 @@ def main(names: list[str]) -> None:
     os.environ["POLLWRIGHT_ALLOWED_NETWORKS"] = "127.0.0.1/32"
     django.setup()
     from apps.operations.database import prepare_database
-    from benchmarks import as_code, interfaces, polls, runs, sharing, signatures, store_and_files
+    from benchmarks import as_code, interfaces, openapi, polls, runs, sharing, signatures, store_and_files
     from benchmarks.rig import Rig
 
     benchmarks = {
         "waiting": runs.waiting,
         "commands": interfaces.commands,
         "as_code": as_code.main,
+        "openapi": openapi.main,
         "api": interfaces.api,
         "polls": polls.main,
         "runs": runs.main,

@@ -67,6 +67,7 @@ INSTALLED_APPS = [
     "apps.polling",
     "apps.engine",
     "apps.automation_services",
+    "apps.app_import",
     "apps.oauth_provider",
     "apps.operations",
     "apps.assistant",
@@ -117,7 +118,10 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 DATA_UPLOAD_MAX_MEMORY_SIZE = 1024 * 1024
 # That limit leaves files out. By default anyone could have one of any size written to disk; now a large one is dropped.
-FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
+FILE_UPLOAD_HANDLERS = [
+    "django.core.files.uploadhandler.MemoryFileUploadHandler",
+    "apps.dashboard.uploads.DescriptionUploadHandler",
+]
 # The editor posts every control of an automation, which may have a hundred steps.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 

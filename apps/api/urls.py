@@ -7,6 +7,7 @@ from apps.api.mcp.view import McpView
 from apps.api.views import (
     account,
     alerts,
+    app_imports,
     applying,
     apps,
     assistant,
@@ -35,6 +36,15 @@ router.register("apps", apps.AppViewSet, "app")
 
 v1 = [
     path("automations/apply", applying.ApplyViewSet.as_view({"post": "apply"}), name="apply"),
+    path("apps/import", app_imports.AppImportViewSet.as_view({"post": "create"}), name="app-import"),
+    re_path(
+        rf"^apps/import/(?P<id>{PATTERN})$",
+        app_imports.AppImportViewSet.as_view({"get": "retrieve"}),
+        name="app-import-detail",
+    ),
+    path(
+        "apps/<slug:slug>/confirm", app_imports.ListConfirmationViewSet.as_view({"post": "confirm"}), name="app-confirm"
+    ),
     *router.urls,
     path("apps", apps.AppViewSet.as_view({"get": "page"}), name="app-list"),
     path("account", account.AccountViewSet.as_view({"get": "retrieve", "patch": "partial_update"}), name="account"),

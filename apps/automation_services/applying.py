@@ -11,11 +11,14 @@ from django.utils import timezone
 from apps.accounts.actors import Actor
 from apps.accounts.models import Role
 from apps.automation_services import lifecycle
+from apps.automation_services.list_confirmation import confirm_on_first_use
 from apps.automation_services.written_credentials import without_path_tokens
+from apps.automations.compiled import CompiledVersion
 from apps.automations.models import Automation
 from apps.automations.slugs import ending_of, id_ending, without_slug
 from apps.billing.metering import Quota, quota_of
 from apps.billing.services import check_room
+from apps.common import jsontext
 from apps.common.documents import same_document
 from apps.common.errors import Invalid, ServiceError
 
@@ -158,25 +161,28 @@ def apply(actor: Actor, files: Sequence[AutomationFile], *, prune: bool = False)
 
 
 def _make(actor: Actor, change: Change) -> list[str]:
-    automation = change.automation
+    automation, notices = change.automation, []
+    if change.publishes:
+        unsaved = CompiledVersion("", "", actor.account.pk, jsontext.dumps(change.definition))
+        notices += confirm_on_first_use(actor, unsaved)
     if automation is None:
         # In one transaction, because a draft that was left behind would match its file and never be published.
         with transaction.atomic():
-            automation, notices = lifecycle.create(actor, change.definition)
-            notices += _publish(actor, automation)
+            automation, creation_notices = lifecycle.create(actor, change.definition)
+            notices += creation_notices + _publish(actor, automation)
         change.automation = automation
     elif change.action == Action.PAUSE:
-        notices = lifecycle.pause(actor, automation)
+        notices += lifecycle.pause(actor, automation)
     elif not change.publishes:
-        notices = lifecycle.set_slug(actor, automation, change.definition["slug"])
+        notices += lifecycle.set_slug(actor, automation, change.definition["slug"])
     elif automation.published_id is None:
         with transaction.atomic():
-            notices = lifecycle.store_draft(actor, automation, change.definition) + _publish(actor, automation)
+            notices += lifecycle.store_draft(actor, automation, change.definition) + _publish(actor, automation)
     else:
-        notices = lifecycle.save_draft(actor, automation, change.definition) + _publish(actor, automation)
+        notices += lifecycle.save_draft(actor, automation, change.definition) + _publish(actor, automation)
     return [notice for notice in dict.fromkeys(notices) if notice != lifecycle.BASELINE_ON_PUBLISHING]
 
 
 def _publish(actor: Actor, automation: Automation) -> list[str]:
     Automation.objects.of(actor.account).filter(pk=automation.pk).update(is_applied=True)
-    return lifecycle.publish(actor, automation, keep_paused=True)
+    return lifecycle.publish_as_it_is(actor, automation, keep_paused=True)

@@ -1,6 +1,8 @@
 """Saving and deleting an account's own apps."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, Self
 
 from django.db import transaction
 from django.utils import timezone
@@ -12,33 +14,55 @@ from apps.automations.expansion import parse_expanded
 from apps.automations.models import Automation
 from apps.billing.metering import quota_of
 from apps.billing.storage import count_stored
-from apps.catalogue.lookup import Catalogue, Entry, built_in_slugs, words_of
+from apps.catalogue.lookup import Catalogue, Entry, built_in_slugs
 from apps.catalogue.models import ImportedApp, ImportedOperation
-from apps.catalogue.schema import Action, App, Event, Kind
+from apps.catalogue.schema import SLUG, Action, App, Event, Kind, source_of, words_of
 from apps.common import jsontext
 from apps.common.errors import Conflict, Invalid
-from apps.common.schema import StrictModel
+from apps.common.ids import new_id
+from apps.polling.models import Source
 
 ROWS_A_STATEMENT = 500
 
 
-def save_app(actor: Actor, app: App, operations: Iterable[tuple[Kind, Event | Action]]) -> Entry:
+class StoredOperation(NamedTuple):
+    """An operation as its row holds it."""
+
+    kind: str
+    id: str
+    words: str
+    source: bytes
+
+    @classmethod
+    def of(cls, kind: Kind, operation: Event | Action) -> Self:
+        return cls(kind, operation.id, words_of(operation), source_of(operation))
+
+
+def check_slug(account: Account, slug: str) -> None:
+    """Raises Invalid unless the account can have an app of its own by this slug."""
+    # `/apps/import` is a path of its own.
+    if not re.fullmatch(SLUG, slug) or slug == "import":
+        raise Invalid.at("slug", "A slug is up to 64 lower-case letters, digits, - and _, and is not `import`.")
+    if slug in built_in_slugs() and not ImportedApp.objects.of(account).filter(slug=slug).exists():
+        raise Invalid.at("slug", "A built-in app has this slug. Choose another.")
+
+
+def save_app(actor: Actor, app: App, operations: Iterable[StoredOperation]) -> Entry:
     """Stores an app, in place of any of its slug. Automations that use it follow from their next poll or run.
 
     Raises Conflict, and changes nothing, if one of them would no longer be valid.
     """
     actor.require(Role.EDITOR)
-    row = ImportedApp(account=actor.account, slug=app.slug, source=_source(app))
+    row = ImportedApp(account=actor.account, slug=app.slug, source=source_of(app))
     rows = [
-        ImportedOperation(app=row, kind=kind, name=each.id, words=words_of(each), source=_source(each))
-        for kind, each in operations
+        ImportedOperation(app=row, kind=each.kind, name=each.id, words=each.words, source=each.source)
+        for each in operations
     ]
     with transaction.atomic():
         _lock(actor.account)
         quota_of(actor.account.pk, timezone.now()).require_storage()
         same_slug = ImportedApp.objects.of(actor.account).filter(slug=app.slug)
-        if app.slug in built_in_slugs() and not same_slug.exists():
-            raise Invalid.at("slug", "A built-in app has this slug. Choose another.")
+        check_slug(actor.account, app.slug)
         users = _valid_users(actor.account, app.slug)
         freed = size_of_apps(same_slug)
         same_slug.delete()
@@ -69,8 +93,36 @@ def delete_app(actor: Actor, slug: str) -> None:
     actor.audit("deleted app", slug)
 
 
-def _source(model: StrictModel) -> bytes:
-    return jsontext.dumps(model.model_dump(by_alias=True, exclude_defaults=True))
+@transaction.atomic
+def replace_event(actor: Actor, slug: str, old: Event, new: Event) -> None:
+    """Raises Conflict if the stored event is no longer `old`."""
+    actor.require(Role.EDITOR)
+    if old == new:
+        return
+    _lock(actor.account)
+    operations = ImportedOperation.objects.of(actor.account).filter(app__slug=slug)
+    row = operations.filter(kind=Kind.EVENT, name=old.id).first()
+    if row is None or Event.parse(row.definition) != old:
+        raise Conflict("The app has changed meanwhile. Try again.")
+    source = source_of(new)
+    operations.filter(pk=row.pk).update(source=source)
+    count_stored({actor.account.pk: len(source) - len(row.source)})
+    # A new id tells every process that what it has compiled from the app is out of date.
+    app_id = new_id("app")
+    ImportedOperation.unscoped.filter(app=row.app_id).update(app=app_id)
+    ImportedApp.unscoped.filter(pk=row.app_id).update(id=app_id)
+    actor.audit(f"confirmed {old.id[:100]} of app", slug)
+
+
+def readers_of(account: Account, slug: str, events: Collection[str]) -> list[Automation]:
+    """The automations that remember records of these events of an app."""
+    automations = Automation.objects.of(account).filter(pk__in=Source.objects.of(account).values("automation"))
+    readers = []
+    for automation in automations.select_related("draft", "published").defer("keys"):
+        trigger = (automation.published or automation.draft).definition["trigger"]
+        if trigger.get("app") == slug and trigger.get("event") in events:
+            readers.append(automation)
+    return readers
 
 
 def _lock(account: Account) -> None:

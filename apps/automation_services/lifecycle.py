@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from apps.accounts.actors import Actor
 from apps.accounts.models import Role
+from apps.automation_services.list_confirmation import confirm_on_first_use
 from apps.automation_services.scheduling import check_schedules, reschedule
 from apps.automation_services.storage import measure_soon, size_without_runs
 from apps.automation_services.switch_version import (
@@ -166,6 +167,13 @@ def publish(actor: Actor, automation: Automation, *, keep_paused: bool = False) 
 
     With `keep_paused`, a paused automation gets the version, and polls only once it is resumed.
     """
+    actor.require(Role.EDITOR)
+    notices = confirm_on_first_use(actor, compiled_version(automation.draft_id))
+    return notices + publish_as_it_is(actor, automation, keep_paused=keep_paused)
+
+
+def publish_as_it_is(actor: Actor, automation: Automation, *, keep_paused: bool = False) -> list[str]:
+    """`publish`, without confirming an imported event. For a first version it sends no request."""
     actor.require(Role.EDITOR)
     version, before = automation.draft, current_version(automation)
     compiled = compiled_version(version.pk)

@@ -12,6 +12,7 @@ from django.utils import timezone
 from apps.accounts.actors import Actor
 from apps.accounts.models import Role
 from apps.accounts.rates import spend
+from apps.automation_services.list_confirmation import confirm_on_first_use
 from apps.automation_services.web_threads import TOO_SLOW, WAIT_SECONDS, wait_briefly
 from apps.automations.compiled import CompiledVersion, compiled_version
 from apps.automations.models import Automation
@@ -47,6 +48,7 @@ TEST_GOES_ON = "The source is taking a while, so the test carries on by itself. 
 def run_now(actor: Actor, automation: Automation, input: Any = None) -> dict[str, Any] | Run:
     """The poll, for a poll trigger. For any other, the run that `input` starts."""
     actor.require(Role.EDITOR)
+    confirm_on_first_use(actor, compiled_version(automation.current_id))
     compiled = compiled_version(automation.current_id)
     if compiled.poll_trigger:
         return wait_briefly(actor, partial(_poll_and_report, automation, compiled), POLL_GOES_ON)
@@ -96,6 +98,7 @@ def run_test(actor: Actor, automation: Automation, records: int = 3, input: Any 
         raise Invalid.at("records", f"A test takes up to {MAX_TEST_RECORDS} records.")
     quota_of(actor.account.pk, timezone.now()).require_storage()
     count_test(actor.account)
+    confirm_on_first_use(actor, compiled_version(automation.draft_id))
     compiled = compiled_version(automation.draft_id)
     if not compiled.poll_trigger:
         record = {} if input is None else input

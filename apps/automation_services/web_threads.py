@@ -49,7 +49,7 @@ class StillRunning(ServiceError):
     code = "still_running"
 
 
-def wait_briefly(actor: Actor, work: Callable[[], Result], otherwise: str) -> Result:
+def wait_briefly(actor: Actor, work: Callable[[], Result], otherwise: str, seconds: float | None = None) -> Result:
     """Does the work in a thread of its own. If it takes long, raises StillRunning with `otherwise`, and it goes on."""
     with reserve_web_thread(actor):
         if connection.in_atomic_block:
@@ -59,7 +59,7 @@ def wait_briefly(actor: Actor, work: Callable[[], Result], otherwise: str) -> Re
         reservation.enter_context(_reserve(_background_threads, actor))
         future: Future[Result] = Future()
         threading.Thread(target=_do, args=[work, future, reservation], name="on demand", daemon=True).start()
-        if not wait([future], WAIT_SECONDS).done:
+        if not wait([future], WAIT_SECONDS if seconds is None else seconds).done:
             future.add_done_callback(_log_fault)
             raise StillRunning(otherwise)
         return future.result()

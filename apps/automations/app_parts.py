@@ -136,6 +136,8 @@ class AppTrigger(AppPart):
         keys = call.keys(event.trigger, present)
         if "each" in keys:
             keys["each"] = call.keys(event.trigger["each"], present)
+        if event.described and "pagination" in keys and present.intersection(event.described.ordering_inputs):
+            keys["pagination"] = keys["pagination"] | {"read": "all"}
         own = {name: getattr(self, name) for name in ("filter", "first_poll", "limit", "hold_above")}
         return EventTrigger.parse(keys | own | {"call": call})
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from apps.catalogue.inputs import json_schema
 from apps.catalogue.lookup import Entry
-from apps.catalogue.schema import Kind, Operation
+from apps.catalogue.schema import Event, Kind, Operation
 from apps.catalogue.sign_in import ways_to_sign_in
 
 # Of each kind, for each app in a list of apps. An imported one can have thousands.
@@ -39,4 +39,11 @@ def describe_operation(operation: Operation) -> dict[str, Any]:
         "description": operation.description,
         "inputs": json_schema(operation.inputs),
         "sample": operation.sample,
+        "reading": describe_reading(operation) if isinstance(operation, Event) and operation.described else None,
     }
+
+
+def describe_reading(event: Event) -> dict[str, Any]:
+    """How an imported event's list is read, and whether a real response has borne that out."""
+    reading = {name: event.trigger.get(name) for name in ("items", "key", "pagination")}
+    return reading | {"confirmed": bool(event.described and event.described.is_confirmed)}

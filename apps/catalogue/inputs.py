@@ -159,6 +159,11 @@ class Input(StrictModel):
 Inputs = Mapping[str, Input]
 
 
+def input_template(name: str) -> str:
+    """The template that gives an input's value. The name may hold any character but a backtick."""
+    return "{{ input.`" + name + "` }}"
+
+
 def json_schema(inputs: Inputs) -> dict[str, Any]:
     return {
         "type": "object",

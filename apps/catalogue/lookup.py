@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from apps.catalogue.models import ImportedApp, ImportedOperation
-from apps.catalogue.schema import OPERATION_TYPES, Action, App, Event, Kind, Operation
+from apps.catalogue.schema import OPERATION_TYPES, Action, App, Event, Kind, words_of
 from apps.common.documents import read_document
 from apps.common.errors import ServiceError
 from apps.common.jsontext import storable
@@ -165,10 +165,6 @@ def replaced_apps(imported_ids: Iterable[str]) -> set[str]:
     """Those of the ids whose app has since been imported again or deleted. For no ids it makes no query."""
     ids = set(imported_ids)
     return ids and ids.difference(ImportedApp.unscoped.filter(pk__in=ids).values_list("pk", flat=True))
-
-
-def words_of(operation: Operation) -> str:
-    return storable(f"{operation.id} {operation.title} {operation.description[:300]}").lower()
 
 
 def words_of_app(app: App) -> str:

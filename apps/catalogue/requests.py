@@ -10,11 +10,6 @@ from apps.expressions.paths import MISSING
 from apps.expressions.templates import expressions_in, literal
 
 
-def input_template(name: str) -> str:
-    """The template that gives an input's value. The name may hold any character but a backtick."""
-    return "{{ input.`" + name + "` }}"
-
-
 def request_keys(app: App, written: Mapping[str, Any], connection: str | None) -> dict[str, Any]:
     """An operation's keys with the app's defaults, its connection, and a whole URL."""
     keys = {**app.defaults, **written, "connection": connection}

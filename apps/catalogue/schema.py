@@ -6,11 +6,12 @@ with `/` is below the app's `url`, or the connection's `base_url` if it has one.
 
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
 from apps.catalogue.inputs import Input
+from apps.common import jsontext
 from apps.common.schema import StrictModel, checked_by
 from apps.expressions.filters import Rule
 from apps.expressions.paths import Path, PathText
@@ -19,6 +20,8 @@ from apps.expressions.templates import as_text
 
 SLUG = r"[a-z0-9][a-z0-9_-]{0,63}"
 MAX_OPERATION_ID = 300
+# The keys of a trigger that say how its response is read.
+READING_KEYS = ("items", "shape", "columns", "key", "pagination")
 
 Slug = Annotated[str, Field(pattern=f"^{SLUG}$")]
 OperationId = Annotated[str, Field(min_length=1, max_length=MAX_OPERATION_ID, pattern=r"^[^\x00-\x1f]+$")]
@@ -62,6 +65,27 @@ class Operation(StrictModel):
     failures: tuple[Failure, ...] = ()
 
 
+def words_of(operation: Operation) -> str:
+    """What a search looks through."""
+    return jsontext.storable(f"{operation.id} {operation.title} {operation.description[:300]}").lower()
+
+
+def source_of(model: StrictModel) -> bytes:
+    """An imported app or operation as it is stored."""
+    return jsontext.dumps(model.model_dump(by_alias=True, exclude_defaults=True))
+
+
+class Described(StrictModel):
+    """What an OpenAPI description says of an event's list. A real response confirms or corrects it."""
+
+    reading: dict[str, Any] = {}
+    # Those that it suggests, the likeliest first.
+    paginations: tuple[dict[str, Any], ...] = ()
+    # With any of these a new record can be on any page, so every page is read.
+    ordering_inputs: tuple[str, ...] = ()
+    is_confirmed: bool = False
+
+
 class Event(Operation):
     """Something that happens in a service, and the poll trigger that finds it."""
 
@@ -71,6 +95,24 @@ class Event(Operation):
     only: tuple[Rule, ...] = ()
     # The interval of an automation that has no schedule.
     every: str = "15m"
+    # Only in an imported app.
+    described: Described | None = None
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        return {name: self.trigger[name] for name in READING_KEYS if name in self.trigger}
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """`reading` with the default key written out. It decides which records are found, and how they are known."""
+        return {"key": "id"} | self.reading
+
+    def reading_by(self, reading: dict[str, Any], is_confirmed: bool) -> Self:
+        """A copy of an imported event that reads its response in this way."""
+        assert self.described
+        request = {name: value for name, value in self.trigger.items() if name not in READING_KEYS}
+        described = self.described.model_copy(update={"is_confirmed": is_confirmed})
+        return self.model_copy(update={"trigger": request | reading, "described": described})
 
 
 class Action(Operation):
@@ -128,4 +170,7 @@ class App(StrictModel):
     failures: tuple[Failure, ...] = ()
     sign_in: tuple[SignIn, ...] = ()
     needs_connection: bool = False
+    # For importing it again: the URL of its description, and the base URL that was given with that.
+    imported_from: str = ""
+    given_url: str = ""
     test: SignInTest | None = None

@@ -220,18 +220,25 @@ class Basic(FixedFields):
         return [f"{self.username}:{self.password}", key, self.client_key or ""]
 
 
+_MORE_KEYS = "For a service that takes several keys"
+
+
 class Header(FixedFields):
     title = "Header"
 
     type: Literal["header"]
     key: Annotated[HeaderName, Setting("Header name", placeholder="X-API-Key")]
     value: Token
+    more: Annotated[
+        dict[HeaderName, Annotated[Token, BeforeValidator(_number_as_text)]],
+        FormHint("Further headers", "One to a line.", "X-App-Key: …", input="yaml", section=_MORE_KEYS),
+    ] = Field({}, max_length=20)
 
     def headers(self) -> dict[str, str]:
-        return {self.key: self.value}
+        return {self.key: self.value} | self.more
 
     def secrets(self) -> list[str]:
-        return [*super().secrets(), self.value.split()[-1]]
+        return [*super().secrets(), *self.more.values(), *(value.split()[-1] for value in self.headers().values())]
 
 
 class Query(FixedFields):
@@ -240,9 +247,16 @@ class Query(FixedFields):
     type: Literal["query"]
     key: Annotated[str, Setting("Parameter name", placeholder="api_key")] = Field(min_length=1, max_length=200)
     value: Credential
+    more: Annotated[
+        dict[ShortText, Annotated[Credential, BeforeValidator(_number_as_text)]],
+        FormHint("Further parameters", "One to a line.", "token: …", input="yaml", section=_MORE_KEYS),
+    ] = Field({}, max_length=20)
 
     def query(self) -> dict[str, str]:
-        return {self.key: self.value}
+        return {self.key: self.value} | self.more
+
+    def secrets(self) -> list[str]:
+        return [*super().secrets(), *self.more.values()]
 
 
 _SENDING = "How the token is sent"

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # An expression that is one call of these is not escaped as others are. The call is what counts, and not its result, so
 # that no record can ask for this.
-URL_PATH, RAW_HTML = "$urlPath", "$rawHtml"
+URL_PATH, RAW_HTML, NESTED = "$urlPath", "$rawHtml", "$nested"
 
 _NOT_BASE64 = re.compile(r"[\s=]")
 
@@ -135,4 +135,5 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], str]] = {
     "escapeHtml": _of_text(_escape_html),
     "rawHtml": _of_text(str),
     "urlPath": _of_text(str),
+    "nested": (lambda value: value, "<x:x>"),
 }

@@ -1,11 +1,12 @@
 """Rendering a request's templates into the `OutboundRequest` that is sent."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from apps.common import jsontext
 from apps.common.errors import ExecutionError
 from apps.common.schema import as_list
+from apps.expressions.functions import NESTED
 from apps.expressions.scope import Scope
 from apps.expressions.templates import DataTemplate, SecretPlaceholder, Template, as_text
 from apps.outbound import escaping
@@ -95,12 +96,30 @@ class PairsTemplate:
         self._named = [(name, Template.parse(text)) for name, texts in values.items() for text in texts]
         self.templates = [template for _, template in self._named]
         self.secret_keys = {name for name, template in self._named if template.secret_names}
+        expressions = {name: template.sole_expression for name, template in self._named}
+        self._nested = {name for name, each in expressions.items() if each and each.sole_call == NESTED}
 
     async def values(self, scope: Scope) -> list[tuple[str, Any]]:
-        return [(name, each) for name, template in self._named for each in as_list(await template.value(scope))]
+        values: list[tuple[str, Any]] = []
+        for name, template in self._named:
+            value = await template.value(scope)
+            if name in self._nested:
+                values += _with_brackets(name, value)
+            else:
+                values += ((name, each) for each in as_list(value))
+        return values
 
     async def render(self, scope: Scope) -> Pairs:
         return tuple((name, as_text(value)) for name, value in await self.values(scope))
+
+
+def _with_brackets(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Each plain value in this one, under a name such as `items[0][price]`."""
+    if not isinstance(value, dict | list):
+        yield name, value
+        return
+    for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from _with_brackets(f"{name}[{key}]", each)
 
 
 class BodyTemplate(Protocol):

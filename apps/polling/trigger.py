@@ -143,6 +143,9 @@ def _source_id(compiled: CompiledVersion, trigger: PollTrigger, url: str) -> str
         named = [call.app.slug, call.operation.id, call.connection, call.given, trigger.key or ["id"]]
         if each:
             named.append(each.key or ["id"])
+        if trigger.event.described:
+            # A correction of an imported event may also bring old records to light.
+            named.append(trigger.event.identity)
         return _digest(compiled.automation_id, named, _constants(call.given, context))
     if each:
         both = [_reading(trigger, trigger.url[0], context), _reading(each, each.url, context)]

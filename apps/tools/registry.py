@@ -4,11 +4,11 @@ from typing import Any
 
 from apps.common import jsontext
 from apps.common.errors import ServiceError
-from apps.tools import account, apps, automations, runs, store
+from apps.tools import account, app_imports, apps, automations, runs, store
 from apps.tools.base import Tool
 
 TOOLS: dict[str, type[Tool]] = {
-    tool.tool_name(): tool for module in (automations, apps, runs, store, account) for tool in module.TOOLS
+    tool.tool_name(): tool for module in (automations, apps, app_imports, runs, store, account) for tool in module.TOOLS
 }
 
 

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from apps.automation_services.imported_apps import save_app
+from apps.automation_services.imported_apps import StoredOperation, save_app
 from apps.catalogue.lookup import BuiltIn, built_in
 from apps.catalogue.schema import Kind
 
@@ -80,7 +80,9 @@ def desk_definition(server):
 
 def install(actor, definition, slug="desk"):
     read = BuiltIn(slug, definition)
-    return save_app(actor, read.app, [(kind, each) for kind in Kind for each in read.operations(kind)])
+    return save_app(
+        actor, read.app, [StoredOperation.of(kind, each) for kind in Kind for each in read.operations(kind)]
+    )
 
 
 def new_ticket(**keys):

@@ -4,6 +4,7 @@ import pytest
 
 from apps.accounts.actors import Actor, Forbidden
 from apps.accounts.models import Role
+from apps.app_import.models import AppImport
 from apps.common.documents import write_yaml
 from apps.common.errors import ServiceError
 from apps.tools.registry import TOOLS, parse_call, result_text
@@ -39,6 +40,9 @@ def required(flow, api, desk):
         "key": "1",
         "app": "desk",
         "input": "queue",
+        "slug": "shop",
+        "event": "none",
+        "import_id": AppImport.objects.create(account=api.actor.account, slug="desk").pk,
         "connection": "crm",
     }
     return {name: {key: values[key] for key in tool.input_schema().get("required", ())} for name, tool in TOOLS.items()}
@@ -56,7 +60,7 @@ def test_a_viewer_can_use_the_tools_that_read_and_no_others(call, required, owne
 
 def test_no_tool_finds_what_another_account_has(call, required, outsider):
     for name, arguments in required.items():
-        if arguments.keys() & {"automation", "id", "name", "app"}:
+        if arguments.keys() & {"automation", "id", "name", "app", "import_id"}:
             with pytest.raises(ServiceError, match="This account has no"):
                 call(name, outsider, **arguments)
     assert call("list_runs", outsider)["runs"] == call("list_automations", outsider)["automations"] == []

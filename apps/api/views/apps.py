@@ -26,6 +26,9 @@ class OperationSerializer(serializers.Serializer):
     description = serializers.CharField(allow_blank=True)
     inputs = serializers.DictField(help_text="A JSON Schema of `with`.")
     sample = AnyJson(help_text="An example of a record, or of the action's output.")
+    reading = serializers.DictField(
+        allow_null=True, help_text="For an imported event: its `items`, `key` and `pagination`, and `confirmed`."
+    )
 
 
 class SignInSerializer(serializers.Serializer):

@@ -5,7 +5,7 @@ from django.urls.converters import StringConverter
 
 from apps.common import ids
 
-AREAS = ("automations", "editor", "runs", "credentials", "billing", "assistant", "accounts", "apps")
+AREAS = ("automations", "editor", "runs", "credentials", "billing", "assistant", "accounts", "app_imports", "apps")
 
 
 class IdConverter(StringConverter):

@@ -60,12 +60,15 @@ def propose_key(records: Sequence[Record], subjects: Sequence[str]) -> str | lis
     paths = _own_fields(records)
     for name in (*_ID_NAMES, *_id_names_for(subjects), *_OTHER_KEY_NAMES):
         for path in paths:
-            if normalize_name(path.parts[-1]) == name and _is_unique([path], records):
+            if normalize_name(path.parts[-1]) == name and is_unique([path], records):
                 return str(path)
+    # Kubernetes, and the APIs that follow it. Elsewhere `metadata` is the user's own, so it is no wrapper.
+    if records and is_unique([Path.parse("metadata.uid")], records):
+        return "metadata.uid"
     # With no `key`, the trigger would take a repeated `id` and see only the first of the records that share it.
     for default in paths:
         if default.parts in (("id",), ("key",)):
-            return next(([str(default), str(path)] for path in paths if _is_unique([default, path], records)), None)
+            return next(([str(default), str(path)] for path in paths if is_unique([default, path], records)), None)
     return None
 
 
@@ -76,7 +79,7 @@ def _id_names_for(subjects: Sequence[str]) -> list[str]:
     return [word + ending for ending in ("id", "number", "no") for word in singulars if len(word) > 2]
 
 
-def _is_unique(paths: list[Path], records: Sequence[Record]) -> bool:
+def is_unique(paths: list[Path], records: Sequence[Record]) -> bool:
     keys = {tuple(key_text(path.get(record)) for path in paths) for record in records}
     return len(keys) == len(records) and all(map(all, keys))
 

@@ -20,11 +20,11 @@ MAX_ENVELOPE_MEMBERS = 50
 MAX_ENVELOPE_OBJECTS = 20
 
 # Each pattern is matched against a whole normalized name. In a body, that is a path with its dots.
-_NEXT_URL = re.compile(r"(.*\.)?((odata)?next(page|records)?(url|uri|link)?|next\.(href|link|url|uri))")
-_NEXT_CURSOR = re.compile(
+NEXT_URL = re.compile(r"(.*\.)?((odata)?next(page|records)?(url|uri|link)?|next\.(href|link|url|uri))")
+NEXT_CURSOR = re.compile(
     r"(.*\.)?(next(page|continuation)?(cursor|token|marker)|(end|after)?cursor|continuation(token)?|after|next)"
 )
-_HAS_MORE = re.compile(r"(.*\.)?(has(more|next)(pages?|results|items)?|more(results|records)?|istruncated)")
+HAS_MORE = re.compile(r"(.*\.)?(has(more|next)(pages?|results|items)?|more(results|records)?|istruncated)")
 _TOTAL = re.compile(r"(.*\.)?(total(count|items|results|records|entries|elements|size)?|odatacount|nbhits|numfound)")
 _PAGE_NUMBER = re.compile(r"(.*\.)?(total|last|next|current|nb|num)?page(s|count|number)?")
 _OFFSET = re.compile(r"(.*\.)?((page)?offset|skip|startat)")
@@ -51,7 +51,7 @@ class Value(NamedTuple):
         return format_path(self.parts)
 
 
-def _values_in(document: Any, skip: str | None = None) -> Iterator[Value]:
+def values_in(document: Any, skip: str | None = None) -> Iterator[Value]:
     """The values of an object and of the first few objects inside it. Lists are not entered, nor is the path `skip`."""
     objects = deque([Value("", (), document)] if isinstance(document, dict) else [])
     for _ in range(MAX_ENVELOPE_OBJECTS):
@@ -84,7 +84,7 @@ def sign_of_more_pages(response: OutboundResponse, body: Any, record_count: int)
 
 def _sign_in_headers(response: OutboundResponse, record_count: int) -> str:
     for header, text in response.headers.items():
-        meaning = _header_meaning(header)
+        meaning = header_meaning(header)
         if meaning == "link" and _NEXT_RELATION.search(text):
             return "its `Link` header names the next"
         if meaning == "next" and text.strip() and _POINTS_AHEAD.search(header.lower()):
@@ -95,7 +95,7 @@ def _sign_in_headers(response: OutboundResponse, record_count: int) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _header_meaning(header: str) -> str:
+def header_meaning(header: str) -> str:
     name = normalize_name(header)
     if _NEXT_HEADER.fullmatch(name):
         return "next"
@@ -105,7 +105,7 @@ def _header_meaning(header: str) -> str:
 
 
 def _sign_in_body(body: Any, record_count: int) -> str:
-    values = list(_values_in(body))
+    values = list(values_in(body))
     # A body that is itself one record, such as an order, can have a `total` or a `next` of its own.
     is_envelope = any(isinstance(each.value, list) and len(each.value) == record_count for each in values)
     if not is_envelope or ("id" in body and "jsonrpc" not in body):
@@ -124,9 +124,9 @@ def _sign_in_body(body: Any, record_count: int) -> str:
 
 @lru_cache(maxsize=1024)
 def _field_meaning(name: str) -> str:
-    if _HAS_MORE.fullmatch(name):
+    if HAS_MORE.fullmatch(name):
         return "has_more"
-    if (_NEXT_URL.fullmatch(name) or _NEXT_CURSOR.fullmatch(name)) and _POINTS_AHEAD.search(name):
+    if (NEXT_URL.fullmatch(name) or NEXT_CURSOR.fullmatch(name)) and _POINTS_AHEAD.search(name):
         return "next"
     return "total" if _TOTAL.fullmatch(name) else ""
 
@@ -159,7 +159,7 @@ class FirstPage:
     @cached_property
     def parameters(self) -> list[Parameter]:
         in_query = [Parameter(name, value, False) for name, value in self.response.url.params.items()]
-        in_json = [Parameter(each.path, each.value, True) for each in _values_in(self.request.get("json"))]
+        in_json = [Parameter(each.path, each.value, True) for each in values_in(self.request.get("json"))]
         return in_query + in_json
 
     @property
@@ -171,11 +171,11 @@ class FirstPage:
 
     def fields(self, pattern: re.Pattern[str]) -> list[Value]:
         """The single values beside the records whose names match."""
-        envelope = _values_in(self.body, skip=self.items) if self.items else ()
+        envelope = values_in(self.body, skip=self.items) if self.items else ()
         return [each for each in envelope if pattern.fullmatch(each.name) and not isinstance(each.value, list)]
 
     def headers(self, meaning: str) -> dict[str, str]:
-        return {name: text for name, text in self.response.header_dict().items() if _header_meaning(name) == meaning}
+        return {name: text for name, text in self.response.header_dict().items() if header_meaning(name) == meaning}
 
     def sent(self, pattern: re.Pattern[str], *, numeric: bool = True) -> Parameter | None:
         """The request's parameter whose name matches. `page=about` is not numeric, so it counts no pages."""
@@ -213,7 +213,7 @@ class Candidate:
 
 def pagination_candidates(page: FirstPage) -> Iterator[Candidate]:
     """The likeliest first."""
-    flags = [each.path for each in page.fields(_HAS_MORE) if as_truth(each.value) is not None]
+    flags = [each.path for each in page.fields(HAS_MORE) if as_truth(each.value) is not None]
     detectors = (_link, _s3, _next_url, _body_cursor, _header_cursor, _last_id, _page_number, _offset, _common_names)
     for detect in detectors:
         for candidate in detect(page):
@@ -241,21 +241,21 @@ def _s3(page: FirstPage) -> Iterator[Candidate]:
 
 def _next_url(page: FirstPage) -> Iterator[Candidate]:
     # A `next` beside a `next_url` is a cursor, which cannot be seen on a last page, where both are null.
-    for field in sorted(page.fields(_NEXT_URL), key=lambda field: field.name.endswith("next")):
+    for field in sorted(page.fields(NEXT_URL), key=lambda field: field.name.endswith("next")):
         is_last_page = field.value is None and not field.name.endswith("page") and "cursor" not in field.name
-        if is_last_page or _is_url(field.value):
+        if is_last_page or is_url(field.value):
             yield Candidate({"type": "next_url", "path": field.path})
     for header, text in page.headers("next").items():
-        if _is_url(text):
+        if is_url(text):
             yield Candidate({"type": "next_url", "header": header})
 
 
-def _is_url(value: Any) -> bool:
+def is_url(value: Any) -> bool:
     return isinstance(value, str) and value.startswith(("http://", "https://", "/", "?"))
 
 
 def _body_cursor(page: FirstPage) -> Iterator[Candidate]:
-    cursors = [field for field in page.fields(_NEXT_CURSOR) if not isinstance(field.value, bool)]
+    cursors = [field for field in page.fields(NEXT_CURSOR) if not isinstance(field.value, bool)]
     # Airtable calls its cursor `offset`.
     cursors += [field for field in page.fields(_OFFSET) if field.value and as_number(field.value) is None]
     if not cursors:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -33,12 +34,17 @@ class PaginationChoice:
     warning: str = ""
 
 
-def choose_pagination(page: FirstPage, trigger: PollTrigger, fetch_page: FetchPage) -> PaginationChoice:
-    """The first candidate that leads to a second page or, for a source that has one page so far, the likeliest."""
+def choose_pagination(
+    page: FirstPage, trigger: PollTrigger, fetch_page: FetchPage, described: Sequence[Candidate] = ()
+) -> PaginationChoice:
+    """The first candidate that leads to a second page or, for a source that has one page so far, the likeliest.
+
+    Those that the API's own description suggests are tried first.
+    """
     probe = PageProbe(page, trigger, fetch_page)
     read = "until_known" if is_newest_first(page.records) else "all"
     first_failure = ""
-    for candidate in pagination_candidates(page):
+    for candidate in chain(described, pagination_candidates(page)):
         fields = candidate.pagination | {"read": read}
         pagination = Pagination.parse(fields)
         position = probe.second_position(pagination)

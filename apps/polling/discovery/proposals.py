@@ -28,7 +28,7 @@ from apps.polling.pagination import next_position
 MAX_ALTERNATIVES = 8
 
 # Parameters that select records by something that can change after they were made.
-_STATE_PARAM = re.compile(r".*(status|state|stage|labels?|tags?|assignee|filter|where|formula).*|q|jql|search")
+STATE_PARAM = re.compile(r".*(status|state|stage|labels?|tags?|assignee|filter|where|formula).*|q|jql|search")
 _STATES_OF_NEW_RECORDS = ("all", "any", "open", "opened", "new")
 
 
@@ -161,7 +161,7 @@ def _add_key(proposal: Proposal, subjects: list[str]) -> None:
 def _add_created_at(proposal: Proposal, page: FirstPage) -> None:
     # An old order joins a listing of `status=paid` on the day it is paid, and `created_at` would keep it from firing.
     for parameter in page.parameters:
-        is_state = _STATE_PARAM.fullmatch(normalize_name(parameter.name))
+        is_state = STATE_PARAM.fullmatch(normalize_name(parameter.name))
         if is_state and as_text(parameter.value).lower() not in _STATES_OF_NEW_RECORDS:
             return
     path = propose_created_at(proposal.records)

@@ -1,0 +1,74 @@
+"""Changing an imported app that automations already use, with no record repeated and none lost that can be saved."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from apps.accounts.actors import Actor
+from apps.accounts.models import Role
+from apps.accounts.rates import spend
+from apps.automation_services import list_confirmation
+from apps.automation_services.imported_apps import StoredOperation, readers_of, replace_event, save_app
+from apps.automation_services.list_confirmation import Confirmation
+from apps.automation_services.on_demand import FETCHES_A_MINUTE
+from apps.automation_services.switch_version import poll_first_time, poll_one_last_time
+from apps.automations.app_parts import EventTrigger
+from apps.automations.compiled import CompiledVersion
+from apps.automations.models import Automation
+from apps.catalogue.lookup import Catalogue
+from apps.catalogue.models import ImportedOperation
+from apps.catalogue.schema import App, Event, Kind
+from apps.common import jsontext
+from apps.common.documents import plain
+from apps.common.durations import MINUTE
+from apps.common.errors import Conflict
+
+
+def save_imported(actor: Actor, app: App, operations: Sequence[StoredOperation]) -> list[str]:
+    """Stores the app, and returns notices. What a real response has confirmed stays, unless it is described anew."""
+    rows = ImportedOperation.objects.of(actor.account).filter(app__slug=app.slug, kind=Kind.EVENT)
+    former = {name: bytes(source) for name, source in rows.values_list("name", "source")}
+    kept, read_differently = [], set()
+    for operation in operations:
+        if operation.kind == Kind.EVENT and former.get(operation.id, operation.source) != operation.source:
+            old, new = (Event.parse(jsontext.loads(each)) for each in (former[operation.id], operation.source))
+            if old.described and new.described and old.described.reading == new.described.reading:
+                operation = StoredOperation.of(Kind.EVENT, new.reading_by(old.reading, old.described.is_confirmed))
+            elif old.identity != new.identity:
+                read_differently.add(operation.id)
+        kept.append(operation)
+    with _new_baselines(actor, app.slug, read_differently) as notices:
+        save_app(actor, app, kept)
+    return notices
+
+
+def confirm_list(
+    actor: Actor, slug: str, event: str, connection: str | None = None, given: Mapping[str, Any] | None = None
+) -> Confirmation:
+    """Reads an imported event's list, and corrects the event by what that shows. Raises ServiceError."""
+    actor.require(Role.EDITOR)
+    Catalogue(actor.account.pk).get(slug)
+    written = {"type": "app", "app": slug, "event": event, "connection": connection, "with": given or {}}
+    compiled = CompiledVersion("", "", actor.account.pk, jsontext.dumps(plain({"name": "List", "trigger": written})))
+    trigger = compiled.poll_trigger
+    if not (isinstance(trigger, EventTrigger) and trigger.event.described):
+        raise Conflict("Only the events of an imported app need confirming.")
+    spend(f"samples:{actor.account.pk}", FETCHES_A_MINUTE, MINUTE, "That is a lot of tries. Try again in a minute.")
+    confirmation = list_confirmation.read_list(actor, compiled)
+    read_differently = [event] if confirmation.event.identity != trigger.event.identity else []
+    with _new_baselines(actor, slug, read_differently) as notices:
+        replace_event(actor, slug, trigger.event, confirmation.event)
+    return confirmation._replace(warnings=confirmation.warnings + notices)
+
+
+@contextmanager
+def _new_baselines(actor: Actor, slug: str, events: Collection[str]) -> Iterator[list[str]]:
+    """Around a change to how these events are read: polls their automations just before, and again just after."""
+    readers = readers_of(actor.account, slug, events) if events else []
+    active = [each for each in readers if each.status == Automation.Status.ACTIVE]
+    notices = [f"“{each}” now reads its list in another way, so it takes a new baseline." for each in readers]
+    for automation in active:
+        notices += poll_one_last_time(automation)
+    yield notices
+    for automation in active:
+        notices += poll_first_time(automation)

@@ -1,0 +1,112 @@
+"""An imported event against a real response: at its first use, when asked, and when it is imported again."""
+
+import pytest
+
+from tests.app_import.support import NUMBER, ORDER, TEXT, Converted, many, parameter, thing, with_list
+from tests.support.driving import records, work
+from tests.support.server import Answer
+
+TRIGGER = {"type": "app", "app": "shop", "event": "orders"}
+
+
+class Shop:
+    """Lists its orders five to a page, newest first, and counts pages from `first`."""
+
+    def __init__(self, server, count=12, first=1):
+        self.ids, self.first = list(range(count, 0, -1)), first
+        server.routes["/v1/orders"] = self
+
+    def __call__(self, request):
+        start = 5 * (int(request.query.get("page", self.first)) - self.first)
+        return {"total": len(self.ids), "orders": records(*self.ids[start : start + 5])}
+
+
+@pytest.fixture
+def imported(owner, server):
+    return lambda schema, *parameters: Converted(with_list(schema, *parameters, url=f"{server.url}/v1")).save(owner)
+
+
+def reading(api):
+    return api.get("/apps/shop")["events"][0]["reading"]
+
+
+@pytest.mark.parametrize("verb", ["run", "test", "publish"])
+def test_the_first_use_corrects_items_key_and_paging(imported, flow, api, server, verb):
+    imported(many(thing(uuid=TEXT)), parameter("page", NUMBER))
+    shop = Shop(server, first=0)
+    assert (reading(api)["confirmed"], server.requests) == (False, [])
+    flow.create(TRIGGER)
+    flow.do(verb, {"records": 0} if verb == "test" else None)
+    paging = {"type": "page", "param": "page", "start": 0, "read": "until_known"}
+    assert reading(api) == {"items": "orders", "key": "id", "pagination": paging, "confirmed": True}
+    assert flow.fires() == []
+    shop.ids[:0] = range(19, 12, -1)
+    assert flow.fires() == list(range(13, 20))
+
+
+def test_paging_that_only_the_response_shows_is_found(imported, flow, server):
+    imported(many(ORDER))
+    server.routes["/v1/orders"] = Answer(records(2), headers={"Link": '</v1/more>; rel="next"'})
+    server.routes["/v1/more"] = records(1)
+    flow.create(TRIGGER | {"first_poll": "run"})
+    assert flow.fires() == [1, 2]
+
+
+def test_a_list_of_one_page_keeps_the_paging_of_its_description(imported, flow, api, server):
+    imported(thing(orders=many(ORDER)), parameter("page", NUMBER))
+    server.routes["/v1/orders"] = {"orders": records(1)}
+    flow.create(TRIGGER), flow.poll()
+    Shop(server)
+    assert flow.fires() == list(range(2, 13))
+
+
+def test_an_input_that_selects_by_state_reads_every_page(imported, flow, api, server):
+    imported(thing(orders=many(ORDER)), parameter("page", NUMBER), parameter("status"))
+    shop = Shop(server, count=30)
+    assert api.post("/apps/shop/confirm", {"event": "orders"})["pagination"]["read"] == "until_known"
+    shop.ids.remove(2)
+    flow.create(TRIGGER | {"with": {"status": "paid"}}), flow.poll()
+    shop.ids.insert(-1, 2)
+    assert flow.fires() == [2]
+
+
+def test_a_service_that_is_down_does_not_stop_publishing(imported, flow, api, server):
+    imported(many(ORDER))
+    server.routes["/v1/orders"] = Answer("", 503)
+    flow.create(TRIGGER)
+    assert "could not be checked against a real response" in " ".join(flow.do("publish")["notices"])
+    assert (api.get(flow.path)["status"], reading(api)["confirmed"]) == ("active", False)
+
+
+def test_confirming_a_list_that_is_in_use_repeats_and_loses_nothing(imported, flow, api, server):
+    imported(thing(orders=many(ORDER)))
+    shop = Shop(server, count=0)
+    flow.create(TRIGGER)
+    assert "The list is empty" in " ".join(flow.do("publish")["notices"])
+    work()
+    shop.ids = [3, 2, 1]
+    assert flow.fires() == [1, 2, 3]
+    shop.ids = [6, 5, 4, 3, 2, 1]
+    confirmation = api.post("/apps/shop/confirm", {"event": "orders"})
+    assert (confirmation["pagination"]["param"], "new baseline" in confirmation["warnings"][-1]) == ("page", True)
+    shop.ids.insert(0, 7)
+    assert flow.fires() == [4, 5, 6, 7]
+
+
+def test_importing_again_keeps_what_was_confirmed(imported, flow, api, server):
+    imported(many(ORDER))
+    shop = Shop(server)
+    flow.create(TRIGGER), flow.poll()
+    confirmed = reading(api)
+    shop.ids.insert(0, 13)
+    assert imported(many(ORDER), parameter("customer")) == []
+    assert (reading(api), flow.fires()) == (confirmed, [13])
+    assert "customer" in api.get("/apps/shop")["events"][0]["inputs"]["properties"]
+
+
+def test_importing_a_list_that_is_described_anew_takes_a_baseline(imported, flow, api, server):
+    imported(many(ORDER))
+    server.routes["/v1/orders"] = lambda request: records(*{"1": [2], "2": [1]}.get(request.query.get("page", "1"), []))
+    flow.create(TRIGGER), flow.do("publish"), work()
+    [notice] = imported(many(ORDER), parameter("page", NUMBER))
+    assert ("new baseline" in notice, flow.fires()) == (True, [])
