@@ -17,6 +17,8 @@ from apps.expressions.names import SECRET_NAME_RULE, is_secret_name
 from apps.expressions.templates import secret_names_in
 from apps.outbound.urls import host_matches
 
+# Like a new host, these would let an editor put a credential to a use that whoever gave it did not choose.
+_GUARDED_CHANGES = {"token_url": "change the token URL", "subject": "act as another user"}
 # A token stays good through a change to these fields of a connection.
 _APART_FROM_TOKENS = frozenset({"app", "base_url", "hosts", "rate", "token_header", "token_prefix", "ca_certificate"})
 # A person's sign-in stays good through any change but one to these.
@@ -84,7 +86,7 @@ def replace_connection(actor: Actor, connection: Connection, data: Any) -> Conne
 def edit_connection(actor: Actor, connection: Connection, changes: Any) -> Connection:
     """Changes the fields that are given and keeps the rest. A null puts a field back to its default.
 
-    A change that would send credentials somewhere new takes them again, and drops the tokens.
+    A change that would put the credentials to a new use takes them again, and drops the tokens.
     """
     actor.require(Role.EDITOR)
     if not isinstance(changes, dict):
@@ -101,10 +103,10 @@ def edit_connection(actor: Actor, connection: Connection, changes: Any) -> Conne
     changed = {name for name, value in new if value != getattr(old, name)}
 
     adds_host = not all(host_matches(host, old.hosts) for host in new.hosts)
-    if adds_host or "token_url" in changed:
-        message = f"Enter this again to {'add a host' if adds_host else 'change the token URL'}."
-        if missing := [name for name in old.credential_names() if name not in changes]:
-            raise Invalid({name: [message] for name in missing})
+    purposes = ["add a host"] if adds_host else [words for name, words in _GUARDED_CHANGES.items() if name in changed]
+    missing = [name for name in old.credential_names() if name not in changes]
+    if purposes and missing:
+        raise Invalid({name: [f"Enter this again to {purposes[0]}."] for name in missing})
 
     # While the tokens are kept, so is the revision: a refresh that is under way must be able to save its result.
     tokens = _without_tokens() if adds_host or _spoils_tokens(changed, old, new) else {}

@@ -66,6 +66,12 @@ class Event:
         """Its record as an element of a batch, where each may have another parent."""
         return self.record if self.parent is None else self.record | {"_parent": self.parent}
 
+    @classmethod
+    def from_payload(cls, type: str, key: str, payload: list[Any], secrets: Sequence[str]) -> "Event":
+        event = cls(type, payload[0], key, *payload[1:])
+        event.secrets = secrets
+        return event
+
 
 class NewRun(NamedTuple):
     """A `Run` row that is ready to insert."""
@@ -145,12 +151,12 @@ def read_events(runs: Sequence[Any], *, masked: bool = False) -> list[Event]:
     bodies = {page.pk: (read(page.body), () if masked else secrets_in(page.body)) for page in pages}
     events = []
     for run in runs:
-        record, *rest = read(run.payload)
         secrets = () if masked else secrets_in(run.payload)
+        event = Event.from_payload(run.event_type, run.key, read(run.payload), secrets)
         if run.page_id in bodies:
-            record["raw__body"], in_body = bodies[run.page_id]
-            secrets = (*secrets, *in_body)
-        events.append(Event(run.event_type, record, run.key, *rest, secrets=secrets))
+            event.record["raw__body"], in_body = bodies[run.page_id]
+            event.secrets = (*secrets, *in_body)
+        events.append(event)
     return events
 
 

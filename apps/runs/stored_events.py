@@ -52,12 +52,11 @@ class StoredEvent(NamedTuple):
         return unpacked_size(self.payload) + (self.page.unread_size if self.page else 0)
 
     def _unpack(self) -> Event:
-        record, *rest = unpack(self.payload)
-        secrets = secrets_in(self.payload)
+        event = Event.from_payload(self.type, self.key, unpack(self.payload), secrets_in(self.payload))
         if self.page:
-            record["raw__body"], in_body = self.page.body_and_secrets
-            secrets = (*secrets, *in_body)
-        return Event(self.type, record, self.key, *rest, secrets=secrets)
+            event.record["raw__body"], in_body = self.page.body_and_secrets
+            event.secrets = (*event.secrets, *in_body)
+        return event
 
 
 def stored_events(rows: Sequence[Any]) -> list[StoredEvent]:

@@ -1,6 +1,7 @@
 """Editing a connection."""
 
 import pytest
+import trustme
 
 from apps.credentials.models import Connection
 from tests.credentials.conftest import CLIENT_SECRET
@@ -47,6 +48,13 @@ def test_a_password_among_the_token_parameters_is_a_credential(api, provider):
     api.post("/connections", provider.fields(token_params={"grant_type": "password", "password": "a-password"}))
     answer = api.call("PATCH", "/connections/crm", {"token_url": "https://a.example", "client_secret": "known"})[1]
     assert list(answer["error"]["fields"]) == ["token_params"]
+
+
+def test_a_service_account_acts_as_another_user_only_for_someone_with_its_key(api, provider):
+    key = {"private_key": trustme.CA().private_key_pem.bytes().decode()}
+    api.post("/connections", provider.fields(client_secret="", **key))
+    changes = {"subject": "admin@example.com"}
+    assert [api.call("PATCH", "/connections/crm", each)[0] for each in (changes, changes | key)] == [400, 200]
 
 
 def test_a_new_scope_is_asked_for_at_once_where_nobody_signs_in(api, flow, provider):

@@ -49,6 +49,16 @@ def test_minio_takes_signed_writes_and_lists_them_page_by_page(connect, flow, mi
     assert set(flow.fires(field="Key")) == {*names, "in/a+b:c@(d),e.txt"}
 
 
+def test_minio_takes_a_signed_file_whole(connect, flow, server, minio):
+    connect(**s3_fields(minio))
+    path, content = f"/{minio.create_bucket()}/copy.bin", bytes(range(256)) * 20_000
+    server.routes["/file"] = content
+    get = {"id": "get", "type": "http", "url": f"{server.url}/file", "format": "binary"}
+    put = {"id": "put", "type": "http", "method": "PUT", "url": minio.url + path, "body": "{{ results.get }}"}
+    assert flow.run_steps([get, put | {"connection": "crm"}])["error"] is None
+    assert minio.s3("GET", path) == content
+
+
 def test_minio_refuses_a_wrong_key_until_it_is_edited(connect, flow, api, minio):
     connect(**s3_fields(minio) | {"secret_access_key": "a-wrong-secret"})
     flow.create({"url": minio.url, "connection": "crm", "format": "xml", "fires_on": "response"})

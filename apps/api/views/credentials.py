@@ -78,7 +78,7 @@ class ConnectionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, Tenant
 
     @extend_schema(request=OpenApiTypes.OBJECT)
     def partial_update(self, request: Request, id: str) -> Response:
-        """Changes the fields that are given. Adding a host or changing `token_url` takes the credentials again."""
+        """Changes the fields that are given. A new host, `token_url` or `subject` takes the credentials again."""
         connection = services.edit_connection(self.actor, self.get_object(), request.data)
         return Response(ConnectionSerializer(connection).data)
 
