@@ -96,7 +96,9 @@ class Expression:
     @property
     def unknown_functions(self) -> list[str]:
         """The functions that it calls, and that are neither built in nor given a name within it."""
-        tokens, called, named = self._tokens(), set(), set()
+        tokens = self._tokens()
+        called: set[str] = set()
+        named: set[str] = set()
         texts = ["", *(token.text for token in tokens), ""]
         for before, token, after in zip(texts, tokens, texts[2:], strict=False):
             if token.kind in ("word", "signature"):
