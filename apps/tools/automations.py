@@ -4,6 +4,7 @@ from dataclasses import asdict
 from importlib.resources import files
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 from pydantic import AwareDatetime, Field
 
@@ -152,9 +153,10 @@ class EditAutomation(AutomationTool):
         automation = self.subject(actor)
         if (self.definition.get("slug", automation.slug) or "") != automation.slug:
             return True
-        # Until something is published, the runs that Run now has made go on with the draft.
-        may_go_on = automation.runs.filter(status__in=(*UNFINISHED, Status.FAILED), is_test=False)
-        return not automation.published_id and may_go_on.exists()
+        # Runs of the draft go on with its latest text: tests and, until something is published, those of Run now.
+        if automation.published_id:
+            return automation.runs.filter(status__in=UNFINISHED, is_test=True).exists()
+        return automation.runs.filter(Q(status__in=UNFINISHED) | Q(status=Status.FAILED, is_test=False)).exists()
 
     def run_on(self, actor: Actor, automation: Automation) -> dict[str, Any]:
         notices = lifecycle.save_draft(actor, automation, self.definition, replacing=self.draft_id)

@@ -93,6 +93,9 @@ class Agent:
             else:
                 transcript.results.append(self._runner.leave_undone(held, "The time for this message ran out."))
         transcript.held = []
+        if self._runner.is_still_running:
+            # The runs that it has yet to make would follow any edit that the model made meanwhile.
+            return self._reply()
         return self._converse()
 
     def _earlier_texts(self) -> list[tuple[str, str]]:

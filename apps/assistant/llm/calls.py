@@ -38,6 +38,8 @@ class CallRunner:
         self._drafts: dict[str, DraftChange] = {}
         self._notices: dict[str, list[str]] = {}
         self._has_acted = False
+        # Whether a confirmed call carries on in the background.
+        self.is_still_running = False
 
     def run_or_hold(self, calls: Sequence[ToolCall]) -> tuple[list[ToolResult], list[HeldCall]]:
         """Runs the calls that only read or change a draft, and then words the question for the others."""
@@ -74,6 +76,7 @@ class CallRunner:
                 raise ServiceError("The automation has changed since I asked.")
             result, outcome = self._run(tool), f"Done: {held.label}."
         except StillRunning as still_running:
+            self.is_still_running = True
             result, outcome = str(still_running), f"Begun: {held.label}. {still_running}"
         except ServiceError as refusal:
             return self.leave_undone(held, str(refusal))

@@ -27,6 +27,8 @@ def describe(tool: Tool, automation: Automation | None) -> str:
     """What the call would do, with all of its arguments. Raises ServiceError if nobody could read that."""
     what_happens = re.split(r"(?<=\.) ", tool.tool_description())[0]
     sentences = [f"{label_of(tool, automation)}: {what_happens}"]
+    if tool.effect == "drafts" and not tool.reaches_out:
+        sentences.append("This time that takes effect at once, on its slug or on runs that have not finished.")
     unset = {name for name, value in tool if value in (None, {}) and name not in tool.model_fields_set}
     arguments = tool.model_dump(mode="json", by_alias=True, exclude={"automation", "draft_id", *unset})
     given = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in arguments.items()]

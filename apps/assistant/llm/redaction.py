@@ -26,14 +26,10 @@ _NOT_THE_CREDENTIAL = re.compile(rf"\$\{{|\{{\{{|{MASK}|{_MARKER.pattern}|^{ids.
 
 _URL = re.compile(r"https?://[^\s\"'<>]++")
 _VALUE = r"""([^\s"'&,;<]++)"""
-_NAMED = re.compile(
-    rf"""
-    (?<![\w-]) ([\w-]{{1,60}}+) ["']?
-    (?: [ ]?[:=>][ ]? | [ ]is[ ](?=\S{{0,99}}\d) )  # token=…, "password": "…", <secret>…, my key is …
-    ["']? (?= (?:(?i:bearer|basic|token)[ ])? {_VALUE} )  # Only looked at, since it may hold another pair.
-    """,
-    re.VERBOSE,
-)
+# What leads to a value in `token=…`, `"password": "…"`, `<secret>…` and "my key is …".
+_NAME = re.compile(r"""(?<![\w-])([\w-]{1,60}+)["']?(?: ?[:=>] ?| is (?=\S{0,99}\d))["']?""")
+_NAMED_VALUE = re.compile(rf"(?:(?i:bearer|basic|token) )?{_VALUE}")
+# `key` by itself mostly names the field that identifies a record.
 _FIELD_NAME = re.compile(r"[A-Za-z_.]{1,30}")
 _CURL_HEADER = re.compile(r"""(?:-H|--header) ?["']([\w-]++): ?([^"']++)""")
 _BY_PLACE = (
@@ -44,10 +40,9 @@ _BY_PLACE = (
     re.compile(r"""(?i:cookie): ([^\n"']++)"""),
     re.compile(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]++)"),
 )
-# A word by itself that nobody would type: long, and mixing digits with both cases, or in hexadecimal.
-_RANDOM_WORD = re.compile(
-    r"(?<![^\s\"'`])(?=\S*?\d)(?:(?=\S*?[a-z])(?=\S*?[A-Z])[\w+=.-]{19,}\w|[0-9a-f]{32,})(?![\w/])"
-)
+_WORD = re.compile(r"[^\s\"'`,;]++")
+# A word that nobody would type: long, and mixing digits with both cases, or in hexadecimal.
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w+=.-]{20,}|[0-9a-f]{32,}")
 
 
 class Redactor:
@@ -61,7 +56,8 @@ class Redactor:
 
     def hide_in_message(self, text: str) -> str:
         """In a record a random word is mostly an id, but in a message it may well be a key with no name."""
-        self._note(set(filter(_could_be_credential, _RANDOM_WORD.findall(text))))
+        words = (word.rstrip(".?!") for word in _WORD.findall(text))
+        self._note({word for word in words if _RANDOM.fullmatch(word) and _could_be_credential(word)})
         return self.hide(text)
 
     def hide(self, value: Any) -> Any:
@@ -132,13 +128,19 @@ def _in_fields(value: Any, name: str = "", is_header: bool = False) -> Iterator[
 def _in_text(text: str) -> Iterator[str]:
     yield from _collected(lambda replacer: [replacer.path(url.rstrip(".,;)")) for url in _URL.findall(text)])
     yield from _in_fields(dict(_CURL_HEADER.findall(text)), "headers")
-    for name, value in _NAMED.findall(text):
-        # `key` by itself mostly names the field that identifies a record.
-        is_field_name = name == "key" and _FIELD_NAME.fullmatch(value)
-        if holds_credential(name, value) and not is_field_name:
-            yield value
+    yield from _named_in(text)
     for pattern in _BY_PLACE:
         yield from pattern.findall(text)
+
+
+def _named_in(text: str) -> Iterator[str]:
+    position = 0
+    while name := _NAME.search(text, position):
+        position = name.end()
+        if holds_credential(name[1], name[0]) and (value := _NAMED_VALUE.match(text, position)):
+            position = value.end()
+            if not (name[1] == "key" and _FIELD_NAME.fullmatch(value[1])):
+                yield value[1]
 
 
 def _texts(value: Any) -> Iterator[str]:

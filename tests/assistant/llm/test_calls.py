@@ -7,6 +7,8 @@ import pytest
 from apps.assistant import fallback
 from apps.assistant.llm import abridging
 from apps.assistant.models import Conversation
+from apps.automation_services import on_demand
+from apps.automation_services.web_threads import StillRunning
 from apps.tools.registry import TOOLS
 from tests.assistant.conftest import Chat
 from tests.assistant.llm.conftest import REQUEST, call, edit
@@ -112,6 +114,28 @@ def test_an_edit_that_would_take_effect_at_once_waits_too(model, api, flow, serv
     chat.does("yes")
     work()
     assert len(server.received("/elsewhere")) == 1
+
+
+def test_a_test_that_was_agreed_to_cannot_be_turned_elsewhere(model, chat, flow, server):
+    elsewhere = [flow.step(url=f"{server.url}/elsewhere")]
+    model.will(
+        call("test_automation", automation=flow.id), call("get_automation", automation=flow.id), edit(steps=elsewhere)
+    )
+    chat.only_says(REQUEST)
+    assert "takes effect at once" in chat.does("yes")
+    work()
+    assert (len(server.received("/sink")), server.received("/elsewhere")) == (1, [])
+
+
+def test_the_model_is_not_asked_again_while_a_call_carries_on(model, chat, flow, monkeypatch):
+    def too_slow(actor, work, otherwise):
+        raise StillRunning(otherwise)
+
+    monkeypatch.setattr(on_demand, "wait_briefly", too_slow)
+    model.will(call("test_automation", automation=flow.id))
+    chat.only_says(REQUEST)
+    assert chat.does("yes") == f"Begun: Test automation “Orders”. {on_demand.TEST_GOES_ON}"
+    assert len(model.server.requests) == 1
 
 
 def test_a_new_slug_waits_too(model, chat, flow):
