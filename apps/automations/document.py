@@ -3,12 +3,12 @@
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, model_validator
 
 from apps.automations.app_parts import AppTrigger, EventTrigger
 from apps.automations.graph import Graph
 from apps.automations.slugs import Slug
-from apps.automations.steps import Step, Steps
+from apps.automations.steps import Name, Step, Steps
 from apps.automations.triggers import ManualTrigger, PollTrigger, ScheduleTrigger, WebhookTrigger
 from apps.common.durations import MINUTE, Duration
 from apps.common.schema import OneOf, StrictModel, misplaced
@@ -16,10 +16,6 @@ from apps.schedules.schema import Schedule
 
 MAX_STEPS = 100
 MAX_CONCURRENCY = 1000
-
-Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")
-]
 
 Trigger = PollTrigger | AppTrigger | ScheduleTrigger | WebhookTrigger | ManualTrigger
 TRIGGER_TYPES: dict[str, type[StrictModel]] = {

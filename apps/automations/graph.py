@@ -24,7 +24,7 @@ class Graph:
         _check_ids(steps)
         choosers: dict[str, tuple[str, ...]] = {}
         for step in steps:
-            for target in dict.fromkeys(branch.to for branch in step.continue_to):
+            for target in dict.fromkeys(branch.to for branch in step.continue_to if branch.to):
                 choosers[target] = (*choosers.get(target, ()), step.id)
         needs = {}
         for index, step in enumerate(steps):
@@ -49,7 +49,7 @@ def _check_ids(steps: Sequence[Step]) -> None:
         if step.id in ids[:index]:
             problems.append((("steps", index, "id"), f"Another step is called `{step.id}` already."))
         references: list[tuple[tuple[str | int, ...], str]] = [(("needs",), name) for name in step.needs or ()]
-        references += [(("continue_to", n, "to"), branch.to) for n, branch in enumerate(step.continue_to)]
+        references += [(("continue_to", n, "to"), branch.to) for n, branch in enumerate(step.continue_to) if branch.to]
         problems += [
             (("steps", index, *place), f"There is no step called `{name}` in this list.")
             for place, name in references

@@ -11,8 +11,11 @@ from apps.common.errors import Invalid
 from apps.common.schema import as_list
 from apps.expressions.conditions import Condition
 from apps.expressions.jsonata import Expression
+from apps.expressions.paths import Path
 from apps.expressions.templates import expressions_in
 
+# The variables whose fields are the ids of steps.
+STEP_VARIABLES = ("results", "steps")
 _CONDITION_KEYS = frozenset({"if", "when", "fail_when", "terminate_when"})
 
 
@@ -75,7 +78,8 @@ def _problems(steps: Sequence[dict[str, Any]], place: str, outer: frozenset[str]
                 yield from _problems(value, f"{place}.{index}.steps", known)
                 continue
             expressions = _expressions(step["type"], key, value)
-            named = {name for each in expressions for name in each.fields_of("results") | each.fields_of("steps")}
+            named = {name for each in expressions for variable in STEP_VARIABLES for name in each.fields_of(variable)}
+            named.update(_named_by_rules(step["type"], key, value))
             unknown = sorted(named - known)
             if unknown:
                 yield f"{place}.{index}.{key}", [_message(name, known) for name in unknown]
@@ -84,10 +88,29 @@ def _problems(steps: Sequence[dict[str, Any]], place: str, outer: frozenset[str]
 def _expressions(step_type: str, key: str, value: Any) -> list[Expression]:
     if key == "continue_to":
         return [each for branch in value for each in _expressions(step_type, "when", branch.get("when"))]
-    is_bare_list = key == "items" and isinstance(value, str) and "{{" not in value
-    if is_bare_list or key in _CONDITION_KEYS or (key == "until" and step_type != "delay"):
-        return [Condition.parse(text).expression for text in as_list(value) if isinstance(text, str)]
+    if takes_bare_expression(step_type, key, value):
+        texts = [each for each in as_list(value) if isinstance(each, str)]
+        if texts:
+            return [Condition.parse(text).expression for text in texts]
     return expressions_in(value)
+
+
+def takes_bare_expression(step_type: str, key: str, value: Any) -> bool:
+    """Whether a text under this key of a step is JSONata as it stands, with no braces."""
+    is_bare_list = key == "items" and isinstance(value, str) and "{{" not in value
+    return is_bare_list or key in _CONDITION_KEYS or (key == "until" and step_type != "delay")
+
+
+def _named_by_rules(step_type: str, key: str, value: Any) -> Iterator[str]:
+    """The ids of the steps that the fields of a condition's rules start at."""
+    if key == "continue_to":
+        for branch in value:
+            yield from _named_by_rules(step_type, "when", branch.get("when"))
+    elif takes_bare_expression(step_type, key, value):
+        for rule in (rule for group in as_list(value) if isinstance(group, list) for rule in group):
+            variable, *rest = Path.parse(rule["field"]).parts
+            if variable in STEP_VARIABLES and rest:
+                yield str(rest[0])
 
 
 def _message(name: str, known: frozenset[str]) -> str:

@@ -2,18 +2,36 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from django.utils.module_loading import autodiscover_modules
-from pydantic import Field
+from pydantic import Field, StringConstraints, ValidatorFunctionWrapHandler, WrapValidator
 
 from apps.common.backoff import JITTER, backoff
 from apps.common.durations import HOUR, Duration
-from apps.common.schema import OneOf, StrictModel, one_or_many
-from apps.expressions.conditions import ConditionText
+from apps.common.schema import OneOf, StrictModel, one_or_many, validate_as_list_of_one
+from apps.expressions.filters import Groups, StepCondition
+
+MAX_BRANCHES = 100
 
 StepId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-Conditions = Annotated[tuple[ConditionText, ...], one_or_many(ConditionText), Field(max_length=20)]
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")
+]
+
+
+def _one_or_many_conditions(value: Any, validate_list: ValidatorFunctionWrapHandler) -> Any:
+    """Groups of rules are a list too, but they are one condition."""
+    if isinstance(value, list | tuple) and not any(isinstance(each, list | tuple | dict) for each in value):
+        return validate_list(value)
+    return validate_as_list_of_one(value, validate_list)
+
+
+Conditions = Annotated[
+    tuple[StepCondition, ...],
+    WrapValidator(_one_or_many_conditions, json_schema_input_type=Groups | str | bool | list[str | bool]),
+    Field(max_length=20),
+]
 
 
 class Retry(StrictModel):
@@ -34,8 +52,11 @@ class Retry(StrictModel):
 
 
 class Branch(StrictModel):
-    to: StepId
-    when: ConditionText = "true"
+    """One path out of a step. Without `to`, it has no steps of its own."""
+
+    name: Name | None = None
+    to: StepId | None = None
+    when: StepCondition = "true"
 
 
 DEFAULT_RETRY = Retry.model_construct()
@@ -46,14 +67,17 @@ class Step(StrictModel):
 
     # Whether the step costs an action.
     paid: ClassVar[bool] = False
+    # The fields of its output, if they are always the same.
+    output_fields: ClassVar[tuple[str, ...] | None] = None
 
     id: StepId
     type: str
+    name: Name | None = None
     needs: Annotated[tuple[StepId, ...], one_or_many(StepId)] | None = None
-    if_: ConditionText | None = Field(None, alias="if")
+    if_: StepCondition | None = Field(None, alias="if")
     fail_when: Conditions | None = None
     terminate_when: Conditions = ()
-    continue_to: tuple[Branch, ...] = Field((), max_length=100)
+    continue_to: tuple[Branch, ...] = Field((), max_length=MAX_BRANCHES)
     on_error: Literal["fail", "continue"] = "fail"
     retry: Retry = DEFAULT_RETRY
 

@@ -136,9 +136,13 @@ def one_or_many(item: Any) -> WrapValidator:
     def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
         if isinstance(value, list | tuple):
             return handler(value)
-        try:
-            return handler([value])
-        except ValidationError as error:
-            raise misplaced(*((problem["loc"][1:], _sentence(problem)) for problem in _own_problems(error))) from None
+        return validate_as_list_of_one(value, handler)
 
     return WrapValidator(validate, json_schema_input_type=item | list[item])
+
+
+def validate_as_list_of_one(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return handler([value])
+    except ValidationError as error:
+        raise misplaced(*((problem["loc"][1:], _sentence(problem)) for problem in _own_problems(error))) from None

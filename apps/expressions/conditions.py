@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator
+from typing import Any
 
 from apps.common.errors import ExecutionError
-from apps.common.schema import checked_by
 from apps.expressions.jsonata import Expression, quoted
 from apps.expressions.paths import MISSING
 from apps.expressions.scope import Scope
@@ -45,15 +42,3 @@ class Condition:
             f"The condition {quoted(self.expression.text)} gave {_KINDS.get(type(result), 'a value')}, "
             "not a boolean. Compare it with something, so that it is true or false."
         )
-
-
-def _boolean_as_text(value: Any) -> Any:
-    """YAML reads `if: true` as a boolean, which is taken as the expression `true`."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return value
-
-
-ConditionText = Annotated[
-    str, BeforeValidator(_boolean_as_text, json_schema_input_type=str | bool), checked_by(Condition.parse)
-]

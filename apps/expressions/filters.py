@@ -1,6 +1,7 @@
-"""A trigger's filter: groups of rules, or one JSONata condition.
+"""A trigger's filter and a step's conditions. Each is groups of rules, or one JSONata condition.
 
-`Rule` and `FilterField` are how a document writes one. `Filter` is the compiled form, which tests records.
+`Rule`, `FilterField` and `StepCondition` are how a document writes them. `Filter` tests records, and `holds` tests a
+step's condition.
 """
 
 import asyncio
@@ -64,7 +65,7 @@ class Rule(StrictModel):
         if self.value is None:
             return f"`{self.op}` needs a value. To test for none, use `is_empty` or `is_not_empty`."
         if template.secret_names:
-            return "A filter cannot read secrets."
+            return "A rule cannot read secrets."
         try:
             if template.is_constant:
                 operator.build(self.value)
@@ -99,6 +100,44 @@ else:
         WrapValidator(_text_or_groups, json_schema_input_type=Groups | str),
         PlainSerializer(lambda value: value, return_type=Groups | str),
     ]
+
+
+def _step_condition(value: Any, validate_groups: Any) -> Any:
+    """YAML reads `if: true` as a boolean, which is taken as the expression `true`."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if value == []:
+        raise ValueError("A condition needs at least one rule.")
+    return _text_or_groups(value, validate_groups)
+
+
+if TYPE_CHECKING:
+    StepCondition = list[list[Rule]] | str
+else:
+    StepCondition = Annotated[
+        Groups,
+        WrapValidator(_step_condition, json_schema_input_type=Groups | str | bool),
+        PlainSerializer(lambda value: value, return_type=Groups | str),
+    ]
+
+
+async def holds(condition: StepCondition, scope: Scope) -> bool:
+    """Whether a step's condition holds. A rule's field starts at a variable, such as `trigger`. Raises ExecutionError."""
+    if isinstance(condition, str):
+        return await Condition.parse(condition).holds(scope)
+    for group in condition:
+        for rule in group:
+            if not await RuleCheck(rule).holds(scope):
+                break
+        else:
+            return True
+    return False
+
+
+def in_words(condition: StepCondition) -> str:
+    if isinstance(condition, str):
+        return condition
+    return " or ".join(" and ".join(map(str, group)) for group in condition)
 
 
 class Filter:
@@ -227,6 +266,17 @@ class RuleCheck:
                 await budget.next_slice()
         budget.stop()
         return reasons
+
+    async def holds(self, scope: Scope) -> bool:
+        """Tests a field of the scope's variables. Raises ExecutionError if that cannot be compared with the value."""
+        try:
+            test = self._constant_test or self._operator.build(await self._value.value(scope))
+            passes = test(self._path.gather(scope.variables), Column())
+        except ValueError as error:
+            raise ExecutionError(f"The rule {quoted(self._reason)} failed. {error}") from None
+        if isinstance(passes, LongSearch):
+            return await self._search(scope.tenant, passes)
+        return passes
 
     def _test_for(self, scope: Scope, results: Mapping[Expression, Any]) -> FieldTest:
         wanted = self._value.filled(scope, results)

@@ -34,6 +34,7 @@ _MAX_TRACED_VARIABLES = 100
 _RANDOM = frozenset({"$random", "$shuffle", "$uuid"})
 _NONDETERMINISTIC = _RANDOM | {"$now", "$millis", "$eval"}
 _VARIABLE = re.compile(r"\$\w+")
+_PLAIN_NAME = re.compile(r"(?!(and|or|in|true|false|null|function)$)[A-Za-z_][A-Za-z0-9_]*")
 _MISTAKEN_OPERATORS = {"==": "=", "&&": "and", "||": "or"}
 
 
@@ -126,6 +127,11 @@ class Expression:
             return frozenset(fields)
         return frozenset()
 
+    @property
+    def fields(self) -> Mapping[str, Any]:
+        """The tree of all the fields that it names, with True at its ends: `{"a": {"b": True}}` for `a.b`."""
+        return {} if self._reads is True else self._reads
+
     async def evaluate(self, scope: Scope) -> Any:
         """The result, or MISSING. Raises ExecutionError."""
         if self._fast_path:
@@ -189,6 +195,19 @@ def quoted(text: str) -> str:
     if len(line) > 80:
         line = line[:79] + "…"
     return f"`{line}`"
+
+
+def path_expression(parts: Parts) -> str:
+    """The JSONata that reads the field at this path."""
+    text = ""
+    for part in parts:
+        if isinstance(part, int):
+            text += f"[{part}]"
+        elif _PLAIN_NAME.fullmatch(part):
+            text += f".{part}"
+        else:
+            text += f".`{part}`"
+    return text.removeprefix(".")
 
 
 def _syntax_message(text: str, error: jlens.JlensError) -> str:

@@ -21,7 +21,7 @@ from apps.common.db.batcher import DbBatcher
 from apps.common.errors import ExecutionError
 from apps.common.work import Work
 from apps.credentials.masking import MASK
-from apps.expressions.conditions import Condition
+from apps.expressions.filters import StepCondition, holds, in_words
 from apps.expressions.paths import MISSING
 from apps.expressions.scope import Scope
 from apps.outbound.client import HttpClient
@@ -224,7 +224,7 @@ async def _execute_step(step: BaseStep, context: StepContext) -> None:
     # Where the step stood, for an attempt that turns out not to count.
     wait, due_at = state.wait, state.due_at
     try:
-        if state.started_at is None and step.if_ and not await Condition.parse(step.if_).holds(context.scope):
+        if state.started_at is None and step.if_ and not await holds(step.if_, context.scope):
             state.state = "skipped"
         elif step.paid:
             await _pay_and_perform(step, context)
@@ -281,7 +281,7 @@ async def _finish(step: BaseStep, context: StepContext, done: Done) -> None:
     if step.fail_when or step.terminate_when or step.continue_to:
         scope = _closing_scope(step, context, response)
         if condition := await _first_that_holds(step.fail_when or (), scope):
-            raise ExecutionError(f"`fail_when` holds: {condition}")
+            raise ExecutionError(f"`fail_when` holds: {in_words(condition)}")
         stop = stop or await _first_that_holds(step.terminate_when, scope) is not None
         if not stop:
             state.chosen = await _choose_branch(step, scope)
@@ -331,10 +331,10 @@ async def _fail(step: BaseStep, context: StepContext, error: ExecutionError, was
 
 
 async def _choose_branch(step: BaseStep, scope: Scope) -> str | None:
-    """The target of the first `continue_to` that holds; empty if none does, and None if the step has none."""
+    """The target of the first `continue_to` that holds; empty if there is none, and None if the step has none."""
     for branch in step.continue_to:
-        if await Condition.parse(branch.when).holds(scope):
-            return branch.to
+        if await holds(branch.when, scope):
+            return branch.to or ""
     return "" if step.continue_to else None
 
 
@@ -344,8 +344,8 @@ def _closing_scope(step: BaseStep, context: StepContext, response: Any) -> Scope
     return context.scope_with_own_result(step.id, outcome, context.state.output).with_response(response)
 
 
-async def _first_that_holds(conditions: Iterable[str], scope: Scope) -> str | None:
+async def _first_that_holds(conditions: Iterable[StepCondition], scope: Scope) -> StepCondition | None:
     for condition in conditions:
-        if await Condition.parse(condition).holds(scope):
+        if await holds(condition, scope):
             return condition
     return None

@@ -6,7 +6,8 @@ from hypothesis import given
 
 from apps.common.errors import ExecutionError, Invalid
 from apps.common.schema import StrictModel
-from apps.expressions.conditions import Condition, ConditionText
+from apps.expressions.conditions import Condition
+from apps.expressions.filters import StepCondition
 from apps.expressions.jsonata import Expression
 from apps.expressions.paths import MISSING
 from apps.expressions.scope import Scope
@@ -29,7 +30,7 @@ SCOPE = Scope("tenant", {"trigger": RECORD}, {"RUN_ID": "run_1"}, {"TOKEN": "a/b
 class Step(StrictModel):
     url: TemplateText = ""
     value: TemplateData = None
-    when: ConditionText | None = None
+    when: StepCondition | None = None
 
 
 def text_of(source):

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from apps.expressions.conditions import Condition, ConditionText
+from apps.expressions.filters import StepCondition, holds
 from apps.runs.steps.base import BaseStep, Done, StepContext
 
 
@@ -8,7 +8,7 @@ class ConditionStep(BaseStep):
     """Stops the run unless `when` holds."""
 
     type: Literal["condition"]
-    when: ConditionText
+    when: StepCondition
 
     async def perform(self, context: StepContext) -> Done:
-        return Done(stop=not await Condition.parse(self.when).holds(context.scope))
+        return Done(stop=not await holds(self.when, context.scope))

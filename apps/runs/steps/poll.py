@@ -20,6 +20,7 @@ class PollStep(RequestStep):
     """Asks again and again until `until` holds or `max_wait` is over."""
 
     waits_for: ClassVar[WaitingReason] = WaitingReason.JOB
+    output_fields: ClassVar[tuple[str, ...]] = ("response", "done", "elapsed_s")
 
     type: Literal["poll"]
     every: Duration = Field(5, ge=0.1)

@@ -10,8 +10,8 @@ from apps.common.errors import ExecutionError
 from apps.credentials.detection import issued_tokens, sent_tokens
 from apps.credentials.masking import Masker
 from apps.credentials.sending import send
-from apps.expressions.conditions import Condition
 from apps.outbound.downloads import FileRule, name_of_file
+from apps.expressions.filters import StepCondition, holds
 from apps.outbound.parsers import parse
 from apps.outbound.rate_limits import Throttled, seconds_to_wait, throttled
 from apps.outbound.render import RequestTemplate
@@ -173,11 +173,11 @@ class RequestStep(BaseStep, RequestFields):
             return f"The receiver answered with ok: false. {response.get('error') or ''}".strip()
         return None
 
-    async def all_hold(self, conditions: Iterable[str], context: StepContext, body: Any, output: Any) -> bool:
+    async def all_hold(self, conditions: Iterable[StepCondition], context: StepContext, body: Any, output: Any) -> bool:
         """The test behind `until`. `output` is what the step would give if it ended with this body."""
         scope = context.scope_with_own_result(self.id, "running", output).with_response(body)
         for condition in conditions:
-            if not await Condition.parse(condition).holds(scope):
+            if not await holds(condition, scope):
                 context.state.repeats += 1
                 return False
         return True

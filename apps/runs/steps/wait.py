@@ -11,6 +11,7 @@ class WaitStep(BaseStep):
 
     wakes_on_answer: ClassVar[bool] = True
     waits_for: ClassVar[WaitingReason] = WaitingReason.VALUE
+    output_fields: ClassVar[tuple[str, ...]] = ("done", "value")
 
     type: Literal["wait"]
     timeout: Duration | None = None

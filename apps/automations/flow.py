@@ -1,0 +1,246 @@
+"""A list of steps as it is drawn and rearranged: one below another, in lanes that part and join again.
+
+A document says the same with `needs` and `continue_to`. `Flow` reads those, and `Flow.steps` writes them back. The
+steps may be unfinished, as long as `check_outline` passes.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from apps.automations.graph import Graph
+from apps.automations.steps import Step, step_types
+from apps.common.errors import Invalid, ServiceError
+from apps.common.schema import as_list
+
+Steps = list[dict[str, Any]]
+Ids = tuple[str, ...]
+
+
+@dataclass(eq=False)
+class Lane:
+    """Nodes that follow one another. For one of a step's paths, `branch` is its entry in `continue_to`."""
+
+    nodes: list["Node"] = field(default_factory=list)
+    branch: dict[str, Any] | None = None
+
+
+@dataclass(eq=False)
+class Node:
+    """A step, and the lanes of its paths if it has any. With no step, lanes that all run side by side."""
+
+    step: dict[str, Any] | None = None
+    # Where the step stands in the document, such as `steps.2.steps.0`.
+    place: str = ""
+    lanes: list[Lane] = field(default_factory=list)
+    loop: "Flow | None" = None
+
+
+class Flow:
+    """One list of steps. If their order is more tangled than lanes can show, they stand in one, as they are listed."""
+
+    def __init__(self, steps: Steps, place: str = "steps") -> None:
+        self._nodes = {step["id"]: _node(step, f"{place}.{index}") for index, step in enumerate(steps)}
+        self.needs: dict[str, Ids] = {}
+        self.is_tangled = False
+        try:
+            self.needs = Graph.of([_outline(step) for step in steps]).needs
+            self.lane = _LaneReader(self._nodes, self.needs).read()
+        except (ValidationError, _Tangled):
+            self.is_tangled = True
+            self.lane = Lane([_node(node.step, node.place) for node in self._nodes.values() if node.step])
+
+    def lanes(self) -> list[tuple["Flow", Lane]]:
+        """Every lane, in loops too, with the flow that it is in. The order is the same whenever a document is read."""
+        return list(self._lanes_from(self.lane))
+
+    def _lanes_from(self, lane: Lane) -> Iterator[tuple["Flow", Lane]]:
+        yield self, lane
+        for node in lane.nodes:
+            if node.loop:
+                yield from node.loop.lanes()
+            for inner in node.lanes:
+                yield from self._lanes_from(inner)
+
+    def find(self, place: str) -> tuple["Flow", Lane, Node]:
+        for flow, lane in self.lanes():
+            for node in lane.nodes:
+                if node.step and node.place == place:
+                    return flow, lane, node
+        raise ServiceError("That step is no longer there.")
+
+    def insert(self, lane: Lane, index: int, step: dict[str, Any]) -> None:
+        node = _node(step, "")
+        if not self.is_tangled:
+            node.lanes = [Lane(branch=branch) for branch in step.get("continue_to", ())]
+        lane.nodes.insert(index, node)
+
+    def remove(self, lane: Lane, node: Node) -> None:
+        """Removes a step, with the steps on its paths."""
+        lane.nodes.remove(node)
+        if self.is_tangled and node.step:
+            for other in lane.nodes:
+                other.step = other.step and _without_links_to(other.step, node.step["id"], self.needs)
+
+    def steps(self) -> Steps:
+        """The list for the document. A step says what it `needs` only where that is not the step above."""
+        if self.is_tangled:
+            return [_own_keys(node) for node in self.lane.nodes]
+        steps: Steps = []
+        _write(self.lane, (), steps)
+        return steps
+
+
+def check_outline(steps: Any, place: str = "steps") -> None:
+    """Raises Invalid unless each step has a known type and an id of its own, and names others by their ids."""
+    if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
+        raise Invalid.at(place, "Expected a list of steps.")
+    ids = set()
+    for index, step in enumerate(steps):
+        here = f"{place}.{index}"
+        step_id = _outline(step, here).id
+        if step["type"] not in step_types():
+            raise Invalid.at(f"{here}.type", f"Expected one of: {', '.join(step_types())}.")
+        if step_id in ids:
+            raise Invalid.at(f"{here}.id", f"Another step is called `{step_id}` already.")
+        ids.add(step_id)
+        check_outline(step.get("steps", []), f"{here}.steps")
+
+
+def all_steps(steps: Steps, place: str = "steps") -> Iterator[tuple[str, dict[str, Any]]]:
+    """Every step with its place, in loops too."""
+    for index, step in enumerate(steps):
+        yield f"{place}.{index}", step
+        yield from all_steps(step.get("steps", []), f"{place}.{index}.steps")
+
+
+def _outline(step: dict[str, Any], place: str = "") -> Step:
+    """The step with only the keys that decide its place."""
+    keys = {key: step[key] for key in ("id", "type", "needs", "continue_to") if key in step}
+    if isinstance(keys.get("continue_to"), list):
+        keys["continue_to"] = [{"to": each.get("to")} if isinstance(each, dict) else each for each in step["continue_to"]]
+    return Step.parse(keys, at=(place,))
+
+
+def _node(step: dict[str, Any], place: str) -> Node:
+    is_loop = "steps" in step_types()[step["type"]].model_fields
+    return Node(step, place, loop=Flow(step.get("steps", []), f"{place}.steps") if is_loop else None)
+
+
+# Reading
+
+
+class _Tangled(Exception):
+    """Lanes cannot show the order of these steps."""
+
+
+class _LaneReader:
+    """Follows the steps from the trigger on. A step joins lanes if it needs just the ends of them all."""
+
+    def __init__(self, nodes: dict[str, Node], needs: dict[str, Ids]) -> None:
+        self.unplaced, self.needs = dict(nodes), needs
+        steps = [node.step for node in nodes.values() if node.step]
+        self.targets = {branch.get("to") for step in steps for branch in step.get("continue_to", ())}
+
+    def read(self) -> Lane:
+        lane = Lane()
+        self._follow(lane, set())
+        if self.unplaced:
+            raise _Tangled
+        return lane
+
+    def _follow(self, lane: Lane, ends: set[str]) -> set[str]:
+        """Adds all that comes after these steps alone, and returns the steps that the lane then ends with."""
+        while following := [name for name in self.unplaced if set(self.needs[name]) == ends and name not in self.targets]:
+            if len(following) == 1:
+                ends = self._place(following[0], lane)
+            else:
+                lanes = {name: Lane() for name in following}
+                lane.nodes.append(Node(lanes=list(lanes.values())))
+                ends = {end for name, side in lanes.items() for end in self._follow(side, self._place(name, side))}
+        return ends
+
+    def _place(self, name: str, lane: Lane) -> set[str]:
+        """Adds one step and its paths, and returns the steps that they end with."""
+        node = self.unplaced.pop(name, None)
+        if node is None or node.step is None:
+            raise _Tangled
+        lane.nodes.append(node)
+        node.lanes = [Lane(branch=branch) for branch in node.step.get("continue_to", ())]
+        before, ends, targets = set(self.unplaced), set(), []
+        for path in node.lanes:
+            target = (path.branch or {}).get("to")
+            if target:
+                targets.append(target)
+                ends |= self._follow(path, self._place(target, path))
+            else:
+                ends.add(name)
+        # A path's first step may also need the step above it, on another path, which is then never taken.
+        on_its_paths = before - set(self.unplaced)
+        if any(set(self.needs[target]) - on_its_paths != {name} for target in targets):
+            raise _Tangled
+        return ends or {name}
+
+
+# Writing
+
+
+def _write(lane: Lane, after: Ids, steps: Steps) -> Ids:
+    """Appends a lane's steps, and returns the ids of those that it ends with."""
+    for node in lane.nodes:
+        lanes = [each for each in node.lanes if node.step or _has_steps(each)]
+        if node.step:
+            step = _own_keys(node)
+            if lanes:
+                step["continue_to"] = [_branch(path) for path in lanes]
+            steps.append(_needing(step, after, steps[-1]["id"] if steps else None))
+            after = (step["id"],)
+        ends = [end for inner in lanes for end in _write(inner, after, steps)]
+        after = tuple(dict.fromkeys(ends)) or after
+    return after
+
+
+def _has_steps(lane: Lane) -> bool:
+    return any(node.step or any(map(_has_steps, node.lanes)) for node in lane.nodes)
+
+
+def _own_keys(node: Node) -> dict[str, Any]:
+    step = dict(node.step or {})
+    if node.loop:
+        step["steps"] = node.loop.steps()
+    return step
+
+
+def _branch(path: Lane) -> dict[str, Any]:
+    branch = dict(path.branch or {})
+    if not path.nodes:
+        branch.pop("to", None)
+    elif path.nodes[0].step:
+        branch["to"] = path.nodes[0].step["id"]
+    else:
+        raise ServiceError("A path starts with one step, so it cannot start with steps that run side by side.")
+    return branch
+
+
+def _needing(step: dict[str, Any], after: Ids, above: str | None) -> dict[str, Any]:
+    if after == ((above,) if above else ()):
+        return {key: value for key, value in step.items() if key != "needs"}
+    if step.get("needs") is not None and set(as_list(step["needs"])) == set(after):
+        return step
+    return step | {"needs": list(after)}
+
+
+def _without_links_to(step: dict[str, Any], removed: str, needs: dict[str, Ids]) -> dict[str, Any]:
+    """A step that needed the removed one needs what that needed, and a path that led to it is empty."""
+    step = dict(step)
+    stated = as_list(step.get("needs") or [])
+    if removed in stated:
+        step["needs"] = [name for name in dict.fromkeys([*stated, *needs.get(removed, ())]) if name != removed]
+    if step.get("continue_to"):
+        step["continue_to"] = [
+            {key: value for key, value in branch.items() if (key, value) != ("to", removed)}
+            for branch in step["continue_to"]
+        ]
+    return step
