@@ -10,7 +10,7 @@ from apps.accounts import rates
 from apps.accounts.actors import Actor
 from apps.accounts.models import Account, ApiKey, AuditEntry, Member, Role
 from apps.automation_services.stored_values import entry_as_data
-from apps.automations.models import Automation, Version
+from apps.automations.models import Automation, DraftSamples, Version
 from apps.catalogue.models import ImportedApp, ImportedOperation
 from apps.common import jsontext
 from apps.common.durations import HOUR
@@ -46,6 +46,7 @@ def _rows(account: Account) -> Iterator[tuple[str, dict[str, Any]]]:
         ("app_operation", ImportedOperation.objects.of(account), ("app_id", "definition")),
         ("automation", Automation.objects.of(account), ("id", "name", "status", "draft_id", "published_id")),
         ("version", Version.objects.of(account), ("id", "automation_id", "number", "author", "definition")),
+        ("samples", DraftSamples.objects.of(account), ("automation_id", "samples")),
         ("audit", AuditEntry.objects.of(account), ("at", "actor", "action", "subject")),
     ):
         for page in _pages(rows):

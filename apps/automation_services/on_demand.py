@@ -139,6 +139,12 @@ def spare_request_slots(compiled: CompiledVersion) -> int:
 def sample_records(
     actor: Actor, definition: dict[str, Any], count: int, catalogue: Catalogue | None = None
 ) -> list[Any]:
+    return [event.record for event in sample_events(actor, definition, count, catalogue)]
+
+
+def sample_events(
+    actor: Actor, definition: dict[str, Any], count: int, catalogue: Catalogue | None = None
+) -> list[Event]:
     """Reads the trigger as it stands, without its filter. Masks secrets and remembers nothing. Raises ServiceError."""
     actor.require(Role.EDITOR)
     spend(f"samples:{actor.account.pk}", FETCHES_A_MINUTE, 60, "That is a lot of samples. Try again in a minute.")
@@ -158,4 +164,5 @@ def sample_records(
     diagnostics = history.diagnostics_of(result)
     if not result.events and (problem := diagnostics.get("error") or " ".join(diagnostics.get("warnings", ()))):
         raise ServiceError(problem)
-    return [credentials.masker.data(event.record) for event in result.events[:count]]
+    masker = credentials.masker
+    return [Event(event.type, masker.data(event.record), masker.text(event.key)) for event in result.events[:count]]

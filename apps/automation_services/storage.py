@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import F, Max, Q, QuerySet
 
-from apps.automations.models import Automation, Version
+from apps.automations.models import Automation, DraftSamples, Version
 from apps.billing.metering import Quota, quota_of, read_quotas
 from apps.billing.models import FormerRetention, Subscription
 from apps.billing.storage import count_stored, size_of
@@ -25,11 +25,12 @@ SECONDS_FOR_A_ROUND = 20
 
 
 def size_without_runs(automations: QuerySet[Automation]) -> int:
-    """What the automations' versions, memories and poll histories count for."""
+    """What the automations' versions, samples, memories and poll histories count for."""
     theirs = Q(automation__in=automations.values("pk"))
     sources = Source.unscoped.filter(theirs)
     return (
         size_of(Version.unscoped.filter(theirs), "source")
+        + size_of(DraftSamples.unscoped.filter(theirs), "events")
         + size_of(sources, "state", "listing")
         + size_of(Seen.unscoped.filter(source__in=sources.values("pk")), "reason", "record")
         + size_of(StagedEvent.unscoped.filter(theirs), "payload")

@@ -6,10 +6,12 @@ steps may be unfinished, as long as `check_outline` passes.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from pydantic import ValidationError
 
+from apps.automations.document import MAX_STEPS
 from apps.automations.graph import Graph
 from apps.automations.steps import Step, step_types
 from apps.common.errors import Invalid, ServiceError
@@ -18,20 +20,23 @@ from apps.common.schema import as_list
 Steps = list[dict[str, Any]]
 Ids = tuple[str, ...]
 
+# Of lanes inside lanes. No screen has room for more.
+MAX_DEPTH = 10
+
 
 @dataclass(eq=False)
 class Lane:
     """Nodes that follow one another. For one of a step's paths, `branch` is its entry in `continue_to`."""
 
     nodes: list["Node"] = field(default_factory=list)
-    branch: dict[str, Any] | None = None
+    branch: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
 class Node:
     """A step, and the lanes of its paths if it has any. With no step, lanes that all run side by side."""
 
-    step: dict[str, Any] | None = None
+    step: dict[str, Any] = field(default_factory=dict)
     # Where the step stands in the document, such as `steps.2.steps.0`.
     place: str = ""
     lanes: list[Lane] = field(default_factory=list)
@@ -50,7 +55,7 @@ class Flow:
             self.lane = _LaneReader(self._nodes, self.needs).read()
         except (ValidationError, _Tangled):
             self.is_tangled = True
-            self.lane = Lane([_node(node.step, node.place) for node in self._nodes.values() if node.step])
+            self.lane = Lane([_node(node.step, node.place) for node in self._nodes.values()])
 
     def lanes(self) -> list[tuple["Flow", Lane]]:
         """Every lane, in loops too, with the flow that it is in. The order is the same whenever a document is read."""
@@ -71,18 +76,76 @@ class Flow:
                     return flow, lane, node
         raise ServiceError("That step is no longer there.")
 
-    def insert(self, lane: Lane, index: int, step: dict[str, Any]) -> None:
+    def insert(self, lane_number: int, index: int, step: dict[str, Any]) -> None:
+        flow, lane = self._lane(lane_number)
         node = _node(step, "")
-        if not self.is_tangled:
+        if not flow.is_tangled:
             node.lanes = [Lane(branch=branch) for branch in step.get("continue_to", ())]
         lane.nodes.insert(index, node)
 
-    def remove(self, lane: Lane, node: Node) -> None:
-        """Removes a step, with the steps on its paths."""
+    def move(self, place: str, lane_number: int, index: int) -> None:
+        """Moves a step, with its paths and the steps inside it."""
+        source, old_lane, node = self.find(place)
+        flow, lane = self._lane(lane_number)
+        if any(lane is inner for _, inner in source._lanes_from(Lane([node]))):
+            raise ServiceError("A step cannot be moved into itself.")
+        if flow is not source and (flow.is_tangled or source.is_tangled):
+            raise ServiceError("These steps name what they start after, so move this one in the YAML.")
+        if lane is old_lane and lane.nodes.index(node) < index:
+            index -= 1
+        old_lane.nodes.remove(node)
+        lane.nodes.insert(index, node)
+
+    def remove(self, place: str) -> None:
+        """Removes a step, with its paths and the steps inside it."""
+        flow, lane, node = self.find(place)
         lane.nodes.remove(node)
-        if self.is_tangled and node.step:
+        if flow.is_tangled:
             for other in lane.nodes:
-                other.step = other.step and _without_links_to(other.step, node.step["id"], self.needs)
+                other.step = _without_links_to(other.step, node.step["id"], flow.needs)
+
+    def add_path(self, place: str, branch: dict[str, Any]) -> None:
+        """Adds an empty path after those that have a condition."""
+        flow, _, node = self.find(place)
+        branches = list(node.step.get("continue_to", ()))
+        index = next((index for index, each in enumerate(branches) if "when" not in each), len(branches))
+        branches.insert(index, branch)
+        node.step = node.step | {"continue_to": branches}
+        if not flow.is_tangled:
+            node.lanes.insert(index, Lane(branch=branch))
+
+    def remove_path(self, place: str, index: int) -> None:
+        """Removes one of a step's paths, with the steps in its lane."""
+        _, _, node = self.find(place)
+        branches = [each for number, each in enumerate(node.step.get("continue_to", ())) if number != index]
+        node.step = node.step | {"continue_to": branches}
+        del node.lanes[index : index + 1]
+
+    def _lane(self, number: int) -> tuple["Flow", Lane]:
+        lanes = self.lanes()
+        if not 0 <= number < len(lanes):
+            raise ServiceError("That place is no longer there.")
+        return lanes[number]
+
+    def steps_before(self, place: str) -> list[Node]:
+        """The steps whose outputs the one at this place can read: all that it waits for, and that its loops do."""
+        own = next(node for node in self._nodes.values() if f"{place}.".startswith(f"{node.place}."))
+        needs = self._real_needs
+        before, waiting = set(), list(needs.get(own.step["id"], ()))
+        while waiting:
+            name = waiting.pop()
+            if name not in before:
+                before.add(name)
+                waiting += needs[name]
+        nodes = [node for name, node in self._nodes.items() if name in before]
+        if own.loop and place != own.place:
+            nodes += own.loop.steps_before(place)
+        return nodes
+
+    @cached_property
+    def _real_needs(self) -> dict[str, Ids]:
+        """As `steps` writes them, where no step needs one on another path."""
+        return self.needs if self.is_tangled else Graph.of([_outline(step) for step in self.steps()]).needs
 
     def steps(self) -> Steps:
         """The list for the document. A step says what it `needs` only where that is not the step above."""
@@ -97,6 +160,8 @@ def check_outline(steps: Any, place: str = "steps") -> None:
     """Raises Invalid unless each step has a known type and an id of its own, and names others by their ids."""
     if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
         raise Invalid.at(place, "Expected a list of steps.")
+    if len(steps) > MAX_STEPS:
+        raise Invalid.at(place, f"An automation can have at most {MAX_STEPS} steps.")
     ids = set()
     for index, step in enumerate(steps):
         here = f"{place}.{index}"
@@ -114,6 +179,12 @@ def all_steps(steps: Steps, place: str = "steps") -> Iterator[tuple[str, dict[st
     for index, step in enumerate(steps):
         yield f"{place}.{index}", step
         yield from all_steps(step.get("steps", []), f"{place}.{index}.steps")
+
+
+def loops_around(place: str) -> list[str]:
+    """The places of the loops that a step is in, from the outermost."""
+    parts = place.split(".")
+    return [".".join(parts[:end]) for end in range(2, len(parts), 2)]
 
 
 def _outline(step: dict[str, Any], place: str = "") -> Step:
@@ -141,13 +212,12 @@ class _LaneReader:
 
     def __init__(self, nodes: dict[str, Node], needs: dict[str, Ids]) -> None:
         self.unplaced, self.needs = dict(nodes), needs
-        steps = [node.step for node in nodes.values() if node.step]
-        self.targets = {branch.get("to") for step in steps for branch in step.get("continue_to", ())}
+        self.targets = {branch.get("to") for node in nodes.values() for branch in node.step.get("continue_to", ())}
 
     def read(self) -> Lane:
         lane = Lane()
         self._follow(lane, set())
-        if self.unplaced:
+        if self.unplaced or _depth(lane) > MAX_DEPTH:
             raise _Tangled
         return lane
 
@@ -165,13 +235,13 @@ class _LaneReader:
     def _place(self, name: str, lane: Lane) -> set[str]:
         """Adds one step and its paths, and returns the steps that they end with."""
         node = self.unplaced.pop(name, None)
-        if node is None or node.step is None:
+        if node is None:
             raise _Tangled
         lane.nodes.append(node)
         node.lanes = [Lane(branch=branch) for branch in node.step.get("continue_to", ())]
         before, ends, targets = set(self.unplaced), set(), []
         for path in node.lanes:
-            target = (path.branch or {}).get("to")
+            target = path.branch.get("to")
             if target:
                 targets.append(target)
                 ends |= self._follow(path, self._place(target, path))
@@ -182,6 +252,10 @@ class _LaneReader:
         if any(set(self.needs[target]) - on_its_paths != {name} for target in targets):
             raise _Tangled
         return ends or {name}
+
+
+def _depth(lane: Lane) -> int:
+    return max((1 + _depth(inner) for node in lane.nodes for inner in node.lanes), default=0)
 
 
 # Writing
@@ -207,14 +281,14 @@ def _has_steps(lane: Lane) -> bool:
 
 
 def _own_keys(node: Node) -> dict[str, Any]:
-    step = dict(node.step or {})
+    step = dict(node.step)
     if node.loop:
         step["steps"] = node.loop.steps()
     return step
 
 
 def _branch(path: Lane) -> dict[str, Any]:
-    branch = dict(path.branch or {})
+    branch = dict(path.branch)
     if not path.nodes:
         branch.pop("to", None)
     elif path.nodes[0].step:

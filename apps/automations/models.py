@@ -101,3 +101,20 @@ class Version(TenantModel):
     @cached_property
     def definition(self) -> dict[str, Any]:
         return jsontext.loads(bytes(self.source))
+
+
+class DraftSamples(TenantModel):
+    """The records that an automation's draft is built on, and the tests of single steps that were made on them."""
+
+    automation = models.OneToOneField(Automation, models.CASCADE, primary_key=True, related_name="+")
+    # A digest of the trigger that gave them. They say nothing of any other.
+    source = models.CharField(max_length=32, default="")
+    # A JSON list, with secrets masked.
+    events = models.BinaryField(default=b"[]")
+    chosen = models.PositiveSmallIntegerField(default=0)
+    # By a digest of the step and its sample: the id of the test run, and the step's path in it.
+    step_tests = models.JSONField(default=dict)
+
+    @cached_property
+    def samples(self) -> list[dict[str, Any]]:
+        return jsontext.loads(bytes(self.events))

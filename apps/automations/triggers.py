@@ -119,6 +119,8 @@ class ParentRequest(ListRequest):
 
 
 class PollTrigger(ListRequest):
+    """Asks a URL on a schedule, and finds the records that are new or have changed."""
+
     type: Literal["poll"] = "poll"
     url: Annotated[tuple[UrlText, ...], one_or_many(UrlText), Field(min_length=1, max_length=MAX_URLS)]
     each: ParentRequest | None = None
@@ -171,6 +173,8 @@ class PollTrigger(ListRequest):
 
 
 class ScheduleTrigger(StrictModel):
+    """Starts a run at set times."""
+
     type: Literal["schedule"]
 
 
@@ -183,6 +187,8 @@ def key_template(text: str) -> Template:
 
 
 class WebhookTrigger(StrictModel):
+    """Starts a run for each request that is sent to its URL."""
+
     type: Literal["webhook"]
     verify: Verification | None = None
     key: Annotated[str, checked_by(key_template)] | None = None
@@ -190,4 +196,6 @@ class WebhookTrigger(StrictModel):
 
 
 class ManualTrigger(StrictModel):
+    """Starts a run when someone presses Run now, or calls the API."""
+
     type: Literal["manual"]

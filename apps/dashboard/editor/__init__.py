@@ -1,1 +1,1 @@
-"""What the editor's pages are made of: forms, samples, previews and the diagram of the steps."""
+"""What the editor's page is made of: its state, the diagram of the steps, the forms, and what they offer and preview."""

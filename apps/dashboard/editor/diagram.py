@@ -1,146 +1,180 @@
-"""Laying out an automation's steps for an SVG: each step one row below the last that it needs."""
+"""An automation as the editor draws it: a card for the trigger and for each step, in lanes that part and join."""
 
-from collections import defaultdict
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
-from pydantic import ValidationError
+from apps.automations.flow import Flow, Lane, Node, all_steps
+from apps.catalogue.lookup import Catalogue
+from apps.catalogue.schema import App
+from apps.dashboard.editor.form.app_inputs import operation_named_by
+from apps.common.schema import as_list
+from apps.dashboard.editor.form.specs import step_specs, trigger_specs
+from apps.dashboard.editor.tables import excerpt
+from apps.expressions.operators import OPERATORS
 
-from apps.automations.graph import Graph
-from apps.automations.steps import Step
-from apps.common.errors import Invalid
-from apps.dashboard.editor.form.specs import step_specs
-
-# In pixels: a box, the space between boxes in a row and between rows, and that inside a loop's box.
-WIDTH, HEIGHT = 152, 44
-GAP, ROW_GAP = 16, 28
-PADDING = 12
-
-_TRIGGERS = {"poll": "Poll an API", "schedule": "On a schedule", "webhook": "On a webhook", "manual": "Run now"}
-_OUTLINE_KEYS = ("id", "type", "needs")
-
-
-@dataclass
-class Box:
-    """The trigger or a step. A loop has the diagram of its own steps inside."""
-
-    title: str
-    step_id: str = ""
-    inside: "Diagram | None" = None
-    x: int = 0
-    y: int = 0
-
-    @property
-    def width(self) -> int:
-        if self.inside:
-            return self.inside.width + 2 * PADDING
-        return WIDTH
-
-    @property
-    def height(self) -> int:
-        if self.inside:
-            return HEIGHT + self.inside.height + PADDING
-        return HEIGHT
-
-    @property
-    def middle(self) -> int:
-        return self.x + self.width // 2
+ICONS = {
+    "webhook": "webhook",
+    "http": "world",
+    "email": "mail",
+    "branch": "arrows-split-2",
+    "condition": "filter",
+    "poll": "refresh",
+    "set": "variable",
+    "store": "database",
+    "for_each": "repeat",
+    "delay": "clock",
+    "wait": "user-check",
+    "schedule": "calendar-time",
+    "manual": "player-play",
+}
+# The keys that tell a step from others of its type. The first that it has is shown.
+_TELLING_KEYS = ("url", "subject", "key", "items", "for", "value", "timeout")
 
 
 @dataclass
-class Arrow:
-    """A dependency between two boxes, as an SVG path."""
+class Card:
+    """The trigger or a step. One with no place stands for lanes that run side by side."""
 
-    path: str
-    is_branch: bool
+    place: str = ""
+    number: int = 0
+    type: str = ""
+    app: App | None = None
+    title: str = ""
+    summary: str = ""
+    # Its `if`, or the trigger's filter.
+    condition: str = ""
+    # What it starts after, where no line shows that.
+    after: str = ""
+    # `error`, `warning`, `failed` or `tested`.
+    mark: str = ""
+    lanes: list["DrawnLane"] = field(default_factory=list)
+    loop: "DrawnLane | None" = None
+
+    @property
+    def icon(self) -> str:
+        return ICONS.get(self.type, "bolt")
+
+
+@dataclass
+class DrawnLane:
+    """Cards that follow one another. `number` is its place in `Flow.lanes`."""
+
+    number: int
+    cards: list[Card]
+    is_tangled: bool
+    name: str = ""
+    condition: str = ""
 
 
 @dataclass
 class Diagram:
-    """Boxes and arrows, placed and ready to draw."""
-
-    boxes: list[Box] = field(default_factory=list)
-    arrows: list[Arrow] = field(default_factory=list)
-    width: int = 0
-    height: int = 0
+    trigger: Card
+    lane: DrawnLane
+    by_place: dict[str, Card]
 
 
-def diagram_of(trigger_type: str, steps: Any) -> Diagram | None:
-    """The diagram, or None while the steps' ids and order do not add up. Their other fields may be anything."""
-    try:
-        return _lay_out(steps, Box(_TRIGGERS.get(trigger_type, "Trigger")))
-    except (Invalid, ValidationError, TypeError, AttributeError):
-        return None
-
-
-def _lay_out(steps: list[dict[str, Any]], root: Box | None = None) -> Diagram:
-    """The diagram of one list of steps, below `root` if there is one."""
-    graph = Graph.of([_outline(step) for step in steps])
-    depths: dict[str, int] = {}
-    for step in graph.order:
-        depths[step.id] = 1 + max((depths[each] for each in graph.needs[step.id]), default=0)
-
-    boxes = {step["id"]: _box(step) for step in steps}
-    rows: dict[int, list[Box]] = defaultdict(list)
-    if root:
-        rows[0].append(root)
-    for name, box in boxes.items():
-        rows[depths[name]].append(box)
-    # An arrow that skips a row goes round the side, and needs a margin to do so.
-    skips_a_row = any(depths[name] - depths[each] > 1 for name in boxes for each in graph.needs[name])
-    margin = 2 * GAP if skips_a_row else 0
-    diagram = _place([rows[depth] for depth in sorted(rows)], margin)
-
-    for name, box in boxes.items():
-        if root and not graph.needs[name]:
-            diagram.arrows.append(Arrow(_down(root, box), is_branch=False))
-        for need in graph.needs[name]:
-            if depths[name] - depths[need] > 1:
-                path = _around(boxes[need], box, diagram.width - GAP)
-            else:
-                path = _down(boxes[need], box)
-            diagram.arrows.append(Arrow(path, is_branch=need in graph.choosers.get(name, ())))
+def diagram_of(definition: dict[str, Any], catalogue: Catalogue, marks: Mapping[str, str] | None = None) -> Diagram:
+    """The document may be unfinished. `marks` are by place, with `trigger` for the trigger."""
+    drawing = _Drawing(Flow(definition.get("steps", [])))
+    diagram = Diagram(_trigger_card(definition), drawing.lane(drawing.flow, drawing.flow.lane), drawing.by_place)
+    diagram.by_place["trigger"] = diagram.trigger
+    parts = dict(all_steps(definition.get("steps", []))) | {"trigger": definition["trigger"]}
+    for place, card in diagram.by_place.items():
+        card.mark = (marks or {}).get(place, "")
+        if found := operation_named_by(parts[place], catalogue):
+            card.app, card.summary = found.app, found.app.name
+            if place == "trigger":
+                card.title = found.operation.title
+            elif card.title != found.operation.title:
+                card.summary += f" · {found.operation.title}"
     return diagram
 
 
-def _outline(step: dict[str, Any]) -> Step:
-    """The step with only the keys that decide its place."""
-    branches = [{"to": branch.get("to")} for branch in step.get("continue_to", ())]
-    return Step.parse({key: step.get(key) for key in _OUTLINE_KEYS} | {"continue_to": branches})
+def title_of(step: dict[str, Any]) -> str:
+    """A step's name or, failing that, its id in words. An id that only repeats the type says less than the type."""
+    if step.get("name"):
+        return excerpt(step["name"])
+    if re.fullmatch(rf"{step['type']}(_\d+)?", step["id"]):
+        return step_specs()[step["type"]].label
+    words = re.sub("[-_]+", " ", step["id"]).strip() or step["id"]
+    return words[0].upper() + words[1:]
 
 
-def _box(step: dict[str, Any]) -> Box:
-    spec = step_specs().get(step["type"])
-    box = Box(spec.label if spec else "Step", step["id"])
-    if step.get("steps"):
-        box.inside = _lay_out(step["steps"])
-    return box
+class _Drawing:
+    """Numbers the lanes and the cards of one flow."""
+
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        self.lane_numbers = {lane: number for number, (_, lane) in enumerate(flow.lanes())}
+        # The trigger is the first.
+        self.card_numbers = count(2)
+        self.by_place: dict[str, Card] = {}
+
+    def lane(self, flow: Flow, lane: Lane) -> DrawnLane:
+        return DrawnLane(self.lane_numbers[lane], [self._card(flow, node) for node in lane.nodes], flow.is_tangled)
+
+    def _card(self, flow: Flow, node: Node) -> Card:
+        step, card = node.step, Card()
+        if step:
+            card = Card(node.place, next(self.card_numbers), step["type"], title=title_of(step), summary=_summary(step))
+            card.condition = _condition_in_words(step.get("if"))
+            if flow.is_tangled and step["id"] in flow.needs:
+                titles = {each.step["id"]: title_of(each.step) for each in flow.lane.nodes}
+                card.after = ", ".join(titles[name] for name in flow.needs[step["id"]]) or "the start"
+            self.by_place[node.place] = card
+        if node.loop:
+            card.loop = self.lane(node.loop, node.loop.lane)
+            card.loop.name = card.title
+        for index, lane in enumerate(node.lanes):
+            drawn = self.lane(flow, lane)
+            if step:
+                drawn.condition = _condition_in_words(lane.branch.get("when"))
+                usual_name = f"Path {index + 1}" if drawn.condition else "Otherwise"
+                drawn.name = excerpt(lane.branch.get("name") or usual_name)
+            card.lanes.append(drawn)
+        return card
 
 
-def _place(rows: list[list[Box]], margin: int) -> Diagram:
-    widths = [sum(box.width + GAP for box in row) - GAP for row in rows]
-    diagram, y = Diagram(width=max(widths) + 2 * margin), 0
-    for row, width in zip(rows, widths, strict=True):
-        x = (diagram.width - width) // 2
-        for box in row:
-            box.x, box.y = x, y
-            x += box.width + GAP
-        diagram.boxes += row
-        y += max(box.height for box in row) + ROW_GAP
-    diagram.height = y - ROW_GAP
-    return diagram
+def _trigger_card(definition: dict[str, Any]) -> Card:
+    trigger = definition["trigger"]
+    trigger_type = trigger.get("type", "poll")
+    card = Card("trigger", 1, trigger_type, title=trigger_specs()[trigger_type].label)
+    card.summary = ", ".join(map(_without_scheme, as_list(trigger.get("url", []))))
+    card.condition = _condition_in_words(trigger.get("filter"))
+    return card
 
 
-def _down(start: Box, end: Box) -> str:
-    return f"M{start.middle} {start.y + start.height} {_into(end, start.middle)}"
+def _summary(step: dict[str, Any]) -> str:
+    if step["type"] == "condition":
+        return _condition_in_words(step.get("when"))
+    value = next((step[key] for key in _TELLING_KEYS if step.get(key) not in (None, "")), None)
+    if value is None:
+        label = step_specs()[step["type"]].label
+        return "" if label == title_of(step) else label
+    verb = step.get("op") or (step.get("method", "GET") if step["type"] == "http" else "")
+    return excerpt(f"{str(verb).upper()} {_without_scheme(value)}".strip())
 
 
-def _around(start: Box, end: Box, side: int) -> str:
-    bottom = start.y + start.height
-    return f"M{start.middle} {bottom} v{ROW_GAP // 4} H{side} {_into(end, side)}"
+def _without_scheme(value: Any) -> str:
+    return re.sub(r"^https?://|\{\{ *| *\}\}", "", excerpt(value))
 
 
-def _into(end: Box, x: int) -> str:
-    """The end of an arrow. It curves, because right angles that share a stretch would hide which leads where."""
-    bend = end.y - ROW_GAP * 2 // 3
-    return f"V{end.y - ROW_GAP} C{x} {bend + 8} {end.middle} {bend} {end.middle} {end.y - 6} v4"
+def _condition_in_words(condition: Any) -> str:
+    """A condition that may be unfinished."""
+    if condition in (None, []):
+        return ""
+    groups = [" and ".join(map(_rule_in_words, as_list(group))) for group in as_list(condition)]
+    return excerpt(" or ".join(groups), 120)
+
+
+def _rule_in_words(rule: Any) -> str:
+    if not isinstance(rule, dict):
+        return excerpt(rule)
+    if not rule.get("field"):
+        return "No condition yet"
+    operator = OPERATORS.get(str(rule.get("op")))
+    name = excerpt(rule["field"]).removeprefix("trigger.").removeprefix("results.")
+    return f"{name} {operator.label if operator else ''} {excerpt(rule.get('value'))}".strip()

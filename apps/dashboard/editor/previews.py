@@ -1,28 +1,32 @@
-"""What the editor shows of a document while it is being typed. Each preview reads only its own part of it."""
+"""What the open panel's fields would come to: each value and condition on the chosen sample, the filter on all the
+samples, and the schedule's next fires. Each preview reads only its own part of the document."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from asgiref.sync import async_to_sync
 from django.utils import timezone
 
-from apps.automations.triggers import PollTrigger
-from apps.billing.metering import Quota, quota_of
+from apps.automation_services.sample_scopes import OUTCOME_KEYS, NoSample, SampleScope, SampleScopes
+from apps.automation_services.samples import has_source
+from apps.automations.steps import Conditions
+from apps.billing.metering import Quota
 from apps.common.errors import ExecutionError, Invalid
 from apps.common.jsontext import storable
 from apps.common.schema import StrictModel
-from apps.dashboard.editor.diagram import diagram_of
-from apps.dashboard.editor.samples import Table
-from apps.dashboard.editor.state import EditorState
-from apps.dashboard.editor.suggestions import suggestions
+from apps.dashboard.editor.form.base import Field, Preview
+from apps.dashboard.editor.form.composites import ConditionField
+from apps.dashboard.editor.state import SETTINGS, TRIGGER, EditorState
+from apps.dashboard.editor.tables import Table, excerpt
 from apps.expressions.filters import Filter, FilterField
 from apps.expressions.names import record_variables
-from apps.expressions.paths import Path
+from apps.expressions.paths import MISSING, Path
 from apps.expressions.scope import Scope
+from apps.expressions.templates import expressions_in
 from apps.runs.create import Event
 from apps.schedules.schema import Schedule
 
+PREVIEW_LENGTH = 400
 SHOWN_FIRES = 3
 
 
@@ -34,29 +38,63 @@ class _Filtering(StrictModel):
     context: dict[str, Any] = {}
 
 
-def previews(editor: EditorState) -> dict[str, Any]:
-    """The context of each preview's template, by its name."""
-    automation, definition = editor.automation, editor.best_guess()
-    trigger = definition.get("trigger")
-    if not isinstance(trigger, dict):
-        trigger = {}
-    trigger_type = trigger.get("type", PollTrigger.model_fields["type"].default)
-    is_poll = trigger_type == "poll"
-    quota = quota_of(automation.account_id, timezone.now())
-    records = samples = editor.samples or []
-    if is_poll:
-        schedule = definition.get("schedule", {})
-    else:
-        schedule = definition.get("schedule")
-        with suppress(Invalid):
-            records = [editor.test_input()]
+class _Conditions(StrictModel):
+    conditions: Conditions
+
+
+def previews(editor: EditorState, scopes: SampleScopes, quota: Quota) -> dict[str, Any]:
+    """Gives each field of the panel its preview, and returns the context of those that have a template."""
+    automation, definition = editor.automation, scopes.definition
+    if editor.step_form:
+        for field in editor.step_form.children:
+            is_outcome = field.key in OUTCOME_KEYS and field.spec.kind in ("condition", "paths")
+            _preview(field, scopes.of_outcome(editor.panel) if is_outcome else scopes.of_step(editor.panel))
+    if editor.panel == SETTINGS:
+        return {"batch": _schedule(definition.get("batch"), quota, automation.pk, is_poll=False)}
+    if editor.panel != TRIGGER:
+        return {}
+    for field in editor.form.fields["trigger"].children:
+        if field.key != "filter":
+            _preview(field, scopes.of_request())
+    is_poll, trigger = has_source(definition), definition["trigger"]
     return {
-        "schedule": _schedule(schedule, quota, automation.pk, is_poll=is_poll),
-        "batch": _schedule(definition.get("batch"), quota, automation.pk, is_poll=False),
-        "matches": _matches(automation.account_id, trigger, definition.get("context", {}), samples),
-        "diagram": diagram_of(str(trigger_type), definition.get("steps", [])),
-        "suggestions": suggestions(automation.account, definition, records),
+        "schedule": _schedule(definition.get("schedule", {} if is_poll else None), quota, automation.pk, is_poll=is_poll),
+        "matches": _matches(automation.account_id, trigger, definition.get("context", {}), scopes.samples.records),
     }
+
+
+def _preview(top: Field, scope: SampleScope) -> None:
+    for field in top.walk() if top.applies else ():
+        if not field.has_value or field.errors:
+            continue
+        try:
+            field.preview = _preview_of(field, scope)
+        except (NoSample, Invalid, ValueError):
+            # There is nothing to show yet, and a mistake has a message of its own.
+            continue
+        except ExecutionError as error:
+            field.warnings.append(f"On this sample, the step would fail. {error}")
+
+
+def _preview_of(field: Field, scope: SampleScope) -> Preview | None:
+    if isinstance(field, ConditionField):
+        conditions = _Conditions.parse({"conditions": field.value}).conditions
+        if len(conditions) != 1:
+            return None
+        if scope.holds(conditions[0]):
+            return Preview("Holds for this sample", "yes")
+        return Preview("Does not hold for this sample", "no")
+    if field.spec.offers == "rule_field":
+        return _value(scope.field(str(field.value)))
+    if field.spec.offers == "placeholders" and not field.children and expressions_in(field.value):
+        return _value(scope.value_of(field.value))
+    return None
+
+
+def _value(value: Any) -> Preview:
+    if value is MISSING or value is None or value == "":
+        return Preview("Empty in this sample", "hint")
+    return Preview(excerpt(value, PREVIEW_LENGTH))
 
 
 def _schedule(schedule: Any, quota: Quota, automation_id: str, *, is_poll: bool) -> dict[str, Any]:

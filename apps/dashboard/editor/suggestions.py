@@ -1,83 +1,148 @@
-"""The completions that the editor offers as someone types."""
+"""What the open panel offers to insert: the fields that its part of the document can read, with their values."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from apps.accounts.models import Account
+from apps.automation_services.sample_scopes import SampleScopes
+from apps.automations.flow import loops_around
+from apps.automations.typos import UNKNOWN
 from apps.common.jsontext import storable
 from apps.credentials.models import Connection, Secret
-from apps.dashboard.editor.samples import example_values, excerpt
+from apps.dashboard.editor.diagram import Diagram
+from apps.dashboard.editor.form.app_inputs import operation_named_by
+from apps.dashboard.editor.state import TRIGGER, YAML, EditorState
+from apps.dashboard.editor.tables import example_values, excerpt
+from apps.expressions.jsonata import path_expression
 from apps.expressions.names import PLACEHOLDERS, VARIABLES, Usable
 from apps.expressions.paths import Parts, format_path
 
-_PLAIN_NAME = re.compile(r"(?!(and|or|in|true|false|null|function)$)[A-Za-z_][A-Za-z0-9_]*")
+_IN_STEPS = (Usable.STEPS, Usable.OUTCOME)
 
 
-class Completion(NamedTuple):
-    """One entry in the picker. `editor-picker.js` reads it as a list."""
+class Offer(NamedTuple):
+    """One entry in the picker."""
 
-    text: str
+    label: str
     hint: str
+    # What is inserted: into a text, into JSONata, and as a rule's field. Empty where it cannot be.
+    template: str
+    expression: str = ""
+    path: str = ""
+    # Its name as a member of a JSON body.
+    key: str = ""
+
+
+class Source(NamedTuple):
+    """A heading in the picker. `editor-picker.js` shows it for the fields of the parts that it is `usable_in`."""
+
+    title: str
     usable_in: Sequence[Usable]
+    offers: list[Offer]
+    note: str = ""
 
 
-def suggestions(account: Account, definition: dict[str, Any], records: Sequence[Any]) -> dict[str, Any]:
-    """The completions after `$` and `{{`, and the lists that plain inputs choose from."""
-    fields = example_values(records)
-    steps = list(_step_ids(definition))
-    return {
-        "offers": {"$": list(_placeholders(account)), "{{": list(_expressions(definition, fields, steps))},
-        "lists": {
-            "fields": {storable(format_path(parts)): excerpt(value) for parts, value in fields.items()},
-            "steps": dict.fromkeys(map(storable, steps), ""),
-            "connections": dict(Connection.objects.of(account).order_by("name").values_list("name", "type")),
-        },
+def suggestions(editor: EditorState, scopes: SampleScopes, diagram: Diagram) -> dict[str, Any]:
+    """The sources of values to insert, and the lists that plain inputs choose from."""
+    account_id = editor.automation.account_id
+    sources = [*_data(editor, scopes, diagram), *_constants(scopes), _placeholders(account_id)]
+    connections = Connection.objects.of(account_id).order_by("name").values_list("name", "type")
+    fields = example_values(scopes.samples.records)
+    field_offers = [Offer(path := storable(format_path(parts)), _hint(value), path) for parts, value in fields.items()]
+    connection_offers = [Offer(name, kind, name) for name, kind in connections]
+    lists = {
+        "fields": Source("", (), field_offers, "" if fields else "Fetch samples to see their fields."),
+        "connections": Source("", (), connection_offers, "" if connections else "Add one under Connections."),
     }
+    return {"sources": list(map(_as_data, sources)), "lists": {name: _as_data(each) for name, each in lists.items()}}
 
 
-def _placeholders(account: Account) -> Iterator[Completion]:
-    first, *others = [Completion(name, each.description, each.usable_in) for name, each in PLACEHOLDERS.items()]
-    yield first
-    for name in Secret.objects.of(account).order_by("name").values_list("name", flat=True):
-        yield Completion(f"{name}.SECRET", "Secret", (Usable.REQUEST, Usable.STEPS))
-    yield from others
-
-
-def _expressions(definition: dict[str, Any], fields: dict[Parts, Any], steps: list[str]) -> Iterator[Completion]:
-    yield _completion("item", (), VARIABLES["item"].description)
-    for parts, value in fields.items():
-        yield _completion("trigger", parts, excerpt(value))
-    hint = VARIABLES["trigger"].description if fields else "The record. Fetch samples to see its fields."
-    yield Completion("trigger", hint, (Usable.STEPS,))
-    for step in steps:
-        yield _completion("results", (step,), "That step’s output")
-    for parts, value in example_values([definition.get("context")]).items():
-        yield _completion("context", parts, excerpt(value))
+def _data(editor: EditorState, scopes: SampleScopes, diagram: Diagram) -> Iterator[Source]:
+    """The nearest first: the step's own answer, the loop's element, the record, and the steps before."""
+    place = editor.panel
+    if place in scopes.tests.steps:
+        scope, own = scopes.of_step(place), scopes.of_outcome(place).variables["response"]
+        if own is not None:
+            note = "Test this step to see the fields of its answer." if own is UNKNOWN else ""
+            yield Source("This step’s answer", (Usable.OUTCOME,), _offers(("response",), [own], "The whole answer"), note)
+        if loops_around(place):
+            elements = scope.known.variables["item"]
+            yield Source("The loop’s element", _IN_STEPS, _offers(("item",), elements, "The whole element"))
+    yield _record(editor, scopes, diagram)
+    if place in scopes.tests.steps:
+        for node in scopes.tests.flow.steps_before(place):
+            card, output = diagram.by_place[node.place], scopes.output_of(node.place)
+            if output is not None:
+                test, note = scopes.tests.results.get(node.place), ""
+                if not (test and test.has_succeeded):
+                    output, note = _example(editor, node.step, output, "Test that step to see what it gives.")
+                offers = _offers(("results", node.step["id"]), [output], "The whole output")
+                yield Source(f"{card.number}. {card.title}", _IN_STEPS, offers, note)
     for name, variable in VARIABLES.items():
-        for field, description in variable.fields.items():
-            yield _completion(name, (field,), description)
+        # A filter's rules name fields of the record alone.
+        offers = [_offer((name, field), hint) for field, hint in variable.fields.items()]
+        if place in (TRIGGER, YAML):
+            offers = [offer._replace(path="") for offer in offers]
+        if offers:
+            usable_in = (*variable.usable_in, *(_IN_STEPS if Usable.STEPS in variable.usable_in else ()))
+            yield Source(variable.description, usable_in, offers)
 
 
-def _completion(variable: str, parts: Parts, hint: str) -> Completion:
-    """The JSONata that reads a field of a variable."""
-    text = variable
-    for part in parts:
-        if isinstance(part, int):
-            text += f"[{part}]"
-        elif _PLAIN_NAME.fullmatch(part):
-            text += f".{part}"
-        else:
-            text += f".`{part}`"
-    return Completion(text, hint, VARIABLES[variable].usable_in)
+def _record(editor: EditorState, scopes: SampleScopes, diagram: Diagram) -> Source:
+    samples, note = scopes.samples, ""
+    if samples.event:
+        records = [samples.event.record, *samples.records]
+    else:
+        example, note = _example(editor, scopes.definition["trigger"], UNKNOWN, "Give the trigger a sample to see it.")
+        records = [example]
+    offers = _offers(("trigger",), records, "The whole record")
+    if editor.panel == TRIGGER:
+        offers = [offer._replace(path=offer.path.removeprefix("trigger").removeprefix(".")) for offer in offers]
+    return Source(f"1. {diagram.trigger.title}", (Usable.FILTER, *_IN_STEPS), offers, note)
 
 
-def _step_ids(parent: dict[str, Any]) -> Iterator[str]:
-    """The ids of all steps, in loops too. The document may be half typed."""
-    steps = parent.get("steps")
-    if not isinstance(steps, list):
-        return
-    for step in steps:
-        if isinstance(step, dict) and isinstance(step.get("id"), str):
-            yield step["id"]
-            yield from _step_ids(step)
+def _example(editor: EditorState, part: dict[str, Any], otherwise: Any, advice: str) -> tuple[Any, str]:
+    """What stands in for a real record or output, and the note that says so."""
+    found = operation_named_by(part, editor.catalogue)
+    if found and found.operation.sample:
+        return found.operation.sample, f"These values are examples. {advice}"
+    return otherwise, advice
+
+
+def _constants(scopes: SampleScopes) -> Iterator[Source]:
+    offers = _offers(("context",), [scopes.definition.get("context")], "")[:-1]
+    if offers:
+        yield Source("Constants", tuple(Usable), [offer._replace(path="") for offer in offers])
+
+
+def _placeholders(account_id: str) -> Source:
+    names = Secret.objects.of(account_id).order_by("name").values_list("name", flat=True)
+    offers = [Offer(name, "Secret", "${" + name + ".SECRET}", key=name) for name in names]
+    offers += [Offer(name, each.description, "${" + name + "}", key=name.lower()) for name, each in PLACEHOLDERS.items()]
+    return Source("Secrets and IDs", (Usable.REQUEST, Usable.STEPS), offers)
+
+
+def _offers(start: Parts, values: list[Any], whole: str) -> list[Offer]:
+    """The fields of some values, and then the value itself."""
+    offers = [
+        _offer((*start, *parts), _hint(value))._replace(label=storable(format_path(parts)))
+        for parts, value in example_values(values).items()
+    ]
+    return [*offers, _offer(start, _hint(values[0]))._replace(label=whole, key="" if start == ("trigger",) else str(start[-1]))]
+
+
+def _offer(parts: Parts, hint: str) -> Offer:
+    expression = storable(path_expression(parts))
+    name = storable(str(parts[-1]))
+    return Offer(name, hint, "{{ " + expression + " }}", expression, storable(format_path(parts)), name)
+
+
+def _hint(value: Any) -> str:
+    if isinstance(value, list):
+        return f"A list of {len(value):,}"
+    if isinstance(value, dict):
+        return excerpt(", ".join(value))
+    return "" if value is UNKNOWN else excerpt(value)
+
+
+def _as_data(source: Source) -> dict[str, Any]:
+    return source._asdict() | {"offers": [offer._asdict() for offer in source.offers]}

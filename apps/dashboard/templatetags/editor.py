@@ -8,23 +8,12 @@ from django import template
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
+from apps.automation_services.sample_scopes import OUTCOME_KEYS
+from apps.dashboard.editor.diagram import Card, DrawnLane
 from apps.automations.models import Version
 from apps.common.jsontext import storable
 
 register = template.Library()
-
-_STEP_ICONS = {
-    "webhook": "webhook",
-    "http": "world",
-    "email": "mail",
-    "condition": "filter",
-    "poll": "refresh",
-    "set": "variable",
-    "store": "book",
-    "for_each": "repeat",
-    "delay": "clock",
-    "wait": "user-check",
-}
 
 
 @register.filter
@@ -39,8 +28,22 @@ def as_json(value: Any) -> str:
 
 
 @register.filter
-def step_icon(step_type: str) -> str:
-    return _STEP_ICONS.get(step_type, "bolt")
+def is_outcome_key(key: str) -> bool:
+    return key in OUTCOME_KEYS
+
+
+@register.simple_tag
+def slot(lane_number: int, index: int) -> str:
+    """A place between two cards, as buttons' values name it."""
+    return f"{lane_number} {index}"
+
+
+@register.filter
+def where(lane: DrawnLane, next_card: Card | None) -> str:
+    """The same place in words, for a screen reader."""
+    if next_card:
+        return f"before {next_card.title or 'the steps side by side'}"
+    return f"at the end of {lane.name}" if lane.name else "at the end"
 
 
 @register.filter

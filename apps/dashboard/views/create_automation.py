@@ -17,8 +17,8 @@ from apps.common.documents import MAX_BYTES, write_yaml
 from apps.common.errors import Invalid
 from apps.common.schema import as_list
 from apps.dashboard.editor.diagram import diagram_of
-from apps.dashboard.editor.form.specs import document_spec
-from apps.dashboard.editor.samples import Table
+from apps.dashboard.editor.form.specs import trigger_specs
+from apps.dashboard.editor.tables import Table
 from apps.dashboard.editor.signed_state import sign, unsign
 from apps.dashboard.forms import errors_on
 from apps.dashboard.forms.editor import DraftForm, ImportForm, SourceForm
@@ -56,7 +56,7 @@ def new(request: SiteRequest) -> HttpResponse:
 def _show_inspection(request: SiteRequest, inspection: Inspection) -> HttpResponse:
     trigger = inspection.trigger
     keys = as_list(trigger.get("key", []))
-    paging = document_spec().fields["trigger"].fields["pagination"].fields["type"].options
+    paging = trigger_specs()["poll"].fields["pagination"].fields["type"].options
     is_page = "response_changed" in trigger.get("fires_on", ())
     name = _name_for(trigger["url"], is_page=is_page)
     context = {
@@ -93,15 +93,14 @@ def from_file(request: SiteRequest) -> HttpResponse:
             else:
                 imported = convert(form.content(MAX_BYTES), actor=request.actor)
             context = {"imported": imported, "form": _draft_form(imported.definition)} | _document_context(
-                imported.definition
+                request, imported.definition
             )
             return render(request, "dashboard/editor/imported.html", context)
     return render(request, "dashboard/editor/import.html", {"form": form})
 
 
-def _document_context(definition: dict[str, Any]) -> dict[str, Any]:
-    diagram = diagram_of(definition["trigger"].get("type", "poll"), definition.get("steps", []))
-    return {"yaml": write_yaml(definition), "previews": {"diagram": diagram}}
+def _document_context(request: SiteRequest, definition: dict[str, Any]) -> dict[str, Any]:
+    return {"yaml": write_yaml(definition), "diagram": diagram_of(definition, Catalogue(request.actor.account.pk))}
 
 
 @page(Role.EDITOR, POST)
@@ -119,7 +118,6 @@ def _open_draft(request: SiteRequest, definition: dict[str, Any], *, is_inspecte
     editor_url = resolve_url("dashboard:automation-edit", automation.pk)
     if is_inspected:
         request.session[WANTS_SAMPLES] = automation.pk
-        editor_url += "#steps"
     advice = "Check it over" if definition.get("steps") else "Add a step"
     messages.success(request, " ".join([f"Draft created. {advice}, then test and publish.", *notices]))
     return redirect(editor_url)

@@ -1,46 +1,39 @@
-"""The forms of an automation's document."""
+"""The forms of an automation's document: one for all but its steps, and one for the step that is open."""
 
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any
 
 from django.http import QueryDict
 
-from apps.common.errors import Invalid, ServiceError
-from apps.dashboard.editor.form import composites  # noqa: F401 (defining a kind of field is what registers it)
-from apps.dashboard.editor.form.base import Field
+from apps.dashboard.editor.form import composites, lists  # noqa: F401 (defining a kind of field is what registers it)
+from apps.automations.flow import Flow, Node
+from apps.catalogue.lookup import Catalogue
+from apps.dashboard.editor.form.app_inputs import with_app_inputs
 from apps.dashboard.editor.form.groups import Group
-from apps.dashboard.editor.form.specs import document_spec
-
-Kind = TypeVar("Kind", bound=Field)
+from apps.dashboard.editor.form.specs import Spec, document_spec, step_specs, trigger_specs
 
 
-class DocumentForm(Group):
-    """The group of all of a document's fields."""
-
-    def __init__(self, initial: dict[str, Any], data: QueryDict | None = None) -> None:
-        super().__init__(document_spec(), "", initial, data or QueryDict())
+class Form(Group, kind="form"):
+    """The fields of a part of a document. Keys that it has no field for stay as they are."""
 
     def join(self, parts: dict[str, Any]) -> Any:
         return parts
 
-    def definition(self) -> dict[str, Any]:
-        """What the forms say, valid or not. Raises Invalid if a field cannot be read, and that field says why."""
-        definition = self.value
-        if self.problems:
-            raise Invalid({})
-        return definition
 
-    def show_errors(self, error: Invalid) -> None:
-        for path, messages in error.fields.items():
-            for message in messages:
-                self.add_error(path, message)
+def document_form(definition: dict[str, Any], posted: QueryDict, catalogue: Catalogue) -> Form:
+    trigger = definition["trigger"]
+    own = with_app_inputs(trigger_specs()[trigger.get("type", "poll")], trigger, catalogue)
+    fields = {**document_spec().fields, "trigger": replace(own, kind="form", label="", placed_apart=True)}
+    return Form(Spec(fields=fields), "", definition, posted)
 
-    @property
-    def problems(self) -> list[Field]:
-        return [each for each in self.walk() if each.errors]
 
-    def find(self, name: str, kind: type[Kind]) -> Kind:
-        """The field with this name and class."""
-        for field in self.walk():
-            if field.name == name and isinstance(field, kind):
-                return field
-        raise ServiceError("This page is out of date. Save your changes and reload it.")
+def step_form(node: Node, flow: Flow, others: dict[str, str], posted: QueryDict, catalogue: Catalogue) -> Form:
+    """`others` are the titles of the other steps in its list, by id."""
+    spec = with_app_inputs(step_specs()[node.step["type"]], node.step, catalogue)
+    needs, path = spec.fields["needs"], spec.fields["continue_to"].item
+    spec = spec.with_field("needs", fields=needs.with_field("steps", options=others).fields)
+    if flow.is_tangled and path:
+        # No lane shows where a path leads, so the form says it.
+        path = path.with_field("to", kind="choice", label="Leads to", options={"": "No step"} | others)
+        spec = spec.with_field("continue_to", item=path)
+    return Form(replace(spec, label=""), node.place, node.step, posted)

@@ -1,9 +1,10 @@
 """The base class of the editor's fields, and the registry of their kinds."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from django.http import QueryDict
 
@@ -11,6 +12,13 @@ from apps.dashboard.editor.form.specs import Spec
 from apps.expressions.paths import MISSING
 
 _KINDS: dict[str, type["Field"]] = {}
+
+
+class Preview(NamedTuple):
+    """A line below a field. `tone` is `value` for what it would become, or `yes`, `no` or `hint`."""
+
+    text: str
+    tone: str = "value"
 
 
 class Field:
@@ -33,6 +41,9 @@ class Field:
     def __init__(self, spec: Spec, name: str, initial: Any, data: QueryDict) -> None:
         self.spec, self.name, self.initial, self.data = spec, name, initial, data
         self.errors: list[str] = []
+        # What is worth a look and stops nothing, and what the value would become on the chosen sample.
+        self.warnings: list[str] = []
+        self.preview: Preview | None = None
 
     @classmethod
     def fits(cls, value: Any) -> bool:
@@ -52,12 +63,16 @@ class Field:
         return self.read() if self.changed else self.initial
 
     @property
+    def has_value(self) -> bool:
+        return self.value is not MISSING and self.value is not None
+
+    @property
     def is_set(self) -> bool:
-        return self.applies and self.value is not MISSING and self.value is not None
+        return self.applies and self.has_value
 
     @property
     def id(self) -> str:
-        return "f-" + self.name.replace(".", "-")
+        return "f-" + re.sub(r"\W", "-", self.name)
 
     def child(self, key: str, spec: Spec, initial: Any) -> "Field":
         """A field below this one. A value that its usual control cannot show is shown as JSON."""
@@ -71,21 +86,24 @@ class Field:
         """The fields below this one, by the names that an error's path gives them."""
         return iter(())
 
-    def add_error(self, path: str, message: str) -> None:
-        """Puts the message as near to its place as there is a field."""
+    def locate(self, path: str) -> tuple["Field", str]:
+        """The field that is nearest to a place below this one, and the rest of the path."""
         for place, child in sorted(self.places(), key=lambda pair: -len(pair[0])):
             if path == place or path.startswith(place + "."):
-                child.add_error(path[len(place) + 1 :], message)
-                return
-        if path and not path.isdigit():
-            message = f"`{path}`: {message}"
-        self.errors.append(message)
+                return child.locate(path[len(place) + 1 :])
+        return self, path
 
     def walk(self) -> Iterator["Field"]:
+        """This field, and all below it that apply."""
         yield self
         for child in self.children:
-            yield from child.walk()
+            if child.applies:
+                yield from child.walk()
 
     @property
     def has_errors(self) -> bool:
         return any(each.errors for each in self.walk())
+
+    @property
+    def has_warnings(self) -> bool:
+        return any(each.warnings for each in self.walk())

@@ -1,7 +1,6 @@
 """Values that are shown as several controls."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from apps.common.durations import DAY, HOUR, MINUTE, parse_duration
@@ -18,19 +17,17 @@ _PRESETS = ("hourly", "daily")
 class CompositeField(Group):
     """A group whose parts are controls for one value, and no keys of the document."""
 
+    warns_of_losses = False
+
     @classmethod
     def fits(cls, value: Any) -> bool:
         return True
 
-    def places(self) -> Iterator[tuple[str, Field]]:
-        return iter(())
-
-    def add_error(self, path: str, message: str) -> None:
+    def locate(self, path: str) -> tuple[Field, str]:
+        if self._kept:
+            return next(iter(self._kept.values())), ""
         inputs = [each for each in self.children if each.applies and each.spec.kind not in ("choice", "checks")]
-        if inputs:
-            inputs[-1].add_error(path, message)
-        else:
-            super().add_error(path, message)
+        return inputs[-1].locate(path) if inputs else (self, path)
 
 
 class IntervalField(CompositeField, kind="interval"):
@@ -80,16 +77,26 @@ class StatusCodesField(CompositeField, kind="codes"):
         return [int(each) if re.fullmatch("[0-9]{3}", each) else each for each in dict.fromkeys(codes)]
 
 
-class TriggerFilterField(CompositeField, kind="filter"):
-    """A trigger's filter, as groups of rules or as one expression."""
+class ConditionField(CompositeField, kind="condition"):
+    """A filter or any other condition: groups of rules, or JSONata."""
+
+    template = "condition"
 
     def split(self, value: Any) -> dict[str, Any]:
-        if isinstance(value, str):
-            return {"mode": "expression", "expression": value}
-        return {"itself": value}
+        if value is MISSING or value is None:
+            return {}
+        if isinstance(value, list) and all(isinstance(group, list) for group in value):
+            return {"rules": value}
+        return {"expression": value}
 
     def join(self, parts: dict[str, Any]) -> Any:
-        return parts.get("expression") or parts.get("itself") or MISSING
+        return parts.get("expression", parts.get("rules", MISSING))
+
+
+class RuleField(Group, kind="rule"):
+    """One rule of a condition."""
+
+    warns_of_losses = False
 
 
 class NeedsField(CompositeField, kind="needs"):
@@ -99,11 +106,11 @@ class NeedsField(CompositeField, kind="needs"):
         if value == []:
             return {"mode": "nothing"}
         if value:
-            return {"mode": "named", "itself": value}
+            return {"mode": "named", "steps": value}
         return {}
 
     def join(self, parts: dict[str, Any]) -> Any:
         mode = self.fields["mode"]
         if isinstance(mode, TextInput) and mode.text == "nothing":
             return []
-        return parts.get("itself", MISSING)
+        return parts.get("steps", MISSING)

@@ -23,6 +23,8 @@ class TextInput(Field, kind="text"):
     """A control that posts one text. Subclasses say how a value is shown as text, and read back."""
 
     template = "text"
+    # What it holds if a choice brings it into view.
+    suggested_text = ""
 
     @classmethod
     def fits(cls, value: Any) -> bool:
@@ -46,7 +48,7 @@ class TextInput(Field, kind="text"):
     def text(self) -> str:
         typed = self.data.get(self.name)
         if typed is None:
-            return self.opening_text
+            return self.opening_text or self.suggested_text
         return as_in_browser(typed)
 
     @property
@@ -65,6 +67,10 @@ class TextInput(Field, kind="text"):
 
 class HiddenInput(TextInput, kind="hidden"):
     template = "hidden"
+
+    @property
+    def changed(self) -> bool:
+        return False
 
 
 class NumberInput(TextInput, kind="number"):
@@ -109,6 +115,9 @@ class ValueInput(TextInput, kind="data"):
 class JsonInput(ValueInput, kind="json"):
     """A value that is likely an object or a list, so a slip in one is an error rather than text."""
 
+    # The line that its first message is about.
+    error_line = 0
+
     def _reads_as_text(self, text: str) -> bool:
         return super()._reads_as_text(text) and not _STARTS_AS_JSON.match(text)
 
@@ -122,6 +131,7 @@ class JsonInput(ValueInput, kind="json"):
             if "{{" in text:
                 message += ' An expression goes in quotes, `"{{ … }}"`, and keeps its type.'
             self.errors.append(message)
+            self.error_line = error.lineno
         except (ValueError, RecursionError):
             self.errors.append("This JSON is nested too deeply, or holds a number that is too long.")
         return text

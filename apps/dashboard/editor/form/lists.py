@@ -9,7 +9,6 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, count
 from typing import Any
 
 from django.http import QueryDict
@@ -17,12 +16,11 @@ from django.http import QueryDict
 from apps.common.schema import as_list
 from apps.dashboard.editor.form.base import Field
 from apps.dashboard.editor.form.groups import Group
-from apps.dashboard.editor.form.specs import Spec, step_specs
+from apps.dashboard.editor.form.specs import Spec
 from apps.expressions.paths import MISSING
 
 # A longer list is shown as JSON text.
 MAX_ROWS = 100
-DRAWN_STEPS = 8
 _MAX_NAME_PARTS = 40
 _ROW_NAME = re.compile(r"[0-9]{1,3}|n[0-9a-f]{1,8}")
 
@@ -59,7 +57,7 @@ class Rows(Field, kind="rows"):
         assert self.spec.item
         return self.child(key, replace(self.spec.item, label=self.spec.item.label or self.spec.label), initial)
 
-    def new_row(self, form: Field, choice: str) -> Field:
+    def new_row(self) -> Field:
         return self.row(_new_key(), self.spec.starter)
 
     @cached_property
@@ -95,11 +93,10 @@ class OneOrMany(Rows, kind="many"):
             return values
         return values[0]
 
-    def add_error(self, path: str, message: str) -> None:
+    def locate(self, path: str) -> tuple[Field, str]:
         if path or len(self.children) > 1:
-            super().add_error(path, message)
-        else:
-            self.children[0].add_error("", message)
+            return super().locate(path)
+        return self.children[0], ""
 
 
 class Pairs(Rows, kind="pairs"):
@@ -144,45 +141,21 @@ class Pairs(Rows, kind="pairs"):
         return ((row.value.get("name", ""), row) for row in self.filled)
 
 
-class StepList(Rows, kind="steps"):
-    """A list of steps, whose rows each have the fields of their own type."""
+class Paths(Rows, kind="paths"):
+    """A step's `continue_to`. Adding or removing a path rearranges the steps, so the page leaves that to the server."""
 
-    template = "steps"
-
-    @property
-    def is_long(self) -> bool:
-        """Whether the page asks for a step's controls only when it is opened. One not posted keeps its value."""
-        return len(self.children) > DRAWN_STEPS
-
-    @property
-    def types(self) -> dict[str, Spec]:
-        return step_specs()
+    template = "paths"
 
     def row(self, key: str, initial: Any) -> Field:
-        opened_as = initial.get("type") if isinstance(initial, dict) else None
-        spec = self.types.get(str(self.data.get(f"{self.name}.{key}.type", opened_as)))
-        return self.child(key, spec or Spec("json", label="A step of no known type", lines=4), initial)
-
-    def new_row(self, form: Field, choice: str) -> Field:
-        taken = {each.step_id for each in form.walk() if isinstance(each, StepGroup)}
-        names = chain([choice], (f"{choice}_{number}" for number in count(2)))
-        return self.row(_new_key(), {"id": next(name for name in names if name not in taken), "type": choice})
+        assert self.spec.item
+        return self.child(key, replace(self.spec.item, kind="path"), initial)
 
 
-class StepGroup(Group, kind="step"):
-    """The fields of one step."""
+class PathField(Group, kind="path"):
+    """One path, which is still there when nothing is said of it."""
 
-    template = "step"
-
-    @property
-    def step_id(self) -> str:
-        return str(self.fields["id"].value or "")
-
-    @property
-    def summary(self) -> str:
-        """The first value that tells this step from others of its type."""
-        values = (each.value for each in self.main_fields if each.is_set and each.key not in ("id", "type", "method"))
-        return next((str(each) for each in values if isinstance(each, str | int | float)), "")
+    def join(self, parts: dict[str, Any]) -> Any:
+        return parts
 
 
 def _new_key() -> str:

@@ -1,6 +1,7 @@
 """What the forms hold. The document's schema says which fields there are, and `wording.yaml` how they read."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,7 @@ from apps.expressions.paths import MISSING
 
 Schema = dict[str, Any]
 
+_FORMS_OF_THEIR_OWN = ("trigger", "steps")
 _KINDS = {"string": "text", "integer": "number", "number": "number", "boolean": "switch"}
 
 
@@ -25,7 +27,7 @@ class Spec:
     kind: str = "text"
     label: str = ""
     help: str = ""
-    # What a step type is for, as the menu of steps says it.
+    # What a type of step or trigger is for, as the menu says it.
     purpose: str = ""
     placeholder: str = ""
     default: Any = MISSING
@@ -41,42 +43,73 @@ class Spec:
     when: Mapping[str, list[str]] = field(default_factory=dict)
     # For a choice that is no part of the document: it picks which of its neighbours is given.
     picks_neighbour: bool = False
-    # Of the 12 columns of a wide screen.
+    # It is left out of the form unless the document has it.
+    only_if_set: bool = False
+    # The page gives it a place of its own, outside its group.
+    placed_apart: bool = False
+    # Of 12 columns.
     width: int = 12
     lines: int = 1
-    # `placeholders`, or the name of a list of suggestions.
+    # What can be picked for it: `placeholders`, an `expression`, a `rule_field`, or one of a named list.
     offers: str = ""
-    # The words on the button that adds a row, and what a new row holds.
+    # Whether an app's service can be asked for its values.
+    has_choices: bool = False
+    # The words on the button that adds a row, and what a new row holds, or a field that a choice brings into view.
     add: str = "Add"
     starter: Any = MISSING
+    # That button's words once there is a row, if they differ.
+    add_more: str = ""
     # The name of a live preview to show below it.
     preview: str = ""
+
+    @property
+    def is_notable(self) -> bool:
+        """Whether having a value sets it apart from the usual."""
+        return not self.required and self.kind != "needs"
+
+    def with_field(self, key: str, **changes: Any) -> "Spec":
+        return replace(self, fields={**self.fields, key: replace(self.fields[key], **changes)})
 
 
 @cache
 def document_spec() -> Spec:
+    """The spec of a document, without its trigger and its steps."""
     return _group("Document")
 
 
 @cache
+def trigger_specs() -> dict[str, Spec]:
+    return _specs_of_types(TRIGGER_TYPES, _wording()["trigger types"])
+
+
+@cache
 def step_specs() -> dict[str, Spec]:
-    """The spec of each type of step. Those with wording come first, in its order."""
-    order = [*_wording()["step types"], *step_types()]
-    return {
-        name: replace(
-            _group(step_types()[name].__name__),
-            kind="step",
-            label=_wording()["step types"].get(name) or _in_words(name),
-            purpose=(step_types()[name].__doc__ or "").partition("\n")[0],
+    return _specs_of_types(step_types(), _wording()["step types"])
+
+
+def new_step_keys(step_type: str) -> dict[str, Any]:
+    """What a step of this type holds when it is added."""
+    return deepcopy(_wording()["new steps"].get(step_type, {}))
+
+
+def _specs_of_types(models: Mapping[str, type[StrictModel]], labels: Mapping[str, str]) -> dict[str, Spec]:
+    """The spec of each type. Those with a label come first, in the labels' order."""
+    specs = {}
+    for name in dict.fromkeys([*labels, *models]):
+        spec = _group(models[name].__name__)
+        specs[name] = replace(
+            spec,
+            fields={key: each for key, each in spec.fields.items() if key != "type"},
+            label=labels.get(name) or _in_words(name),
+            purpose=(models[name].__doc__ or "").partition("\n")[0],
         )
-        for name in dict.fromkeys(order)
-    }
+    return specs
 
 
 def _group(name: str) -> Spec:
     """The spec of the schema's class with this name."""
     schema, wording = _schemas()[name], _wording_for(name)
-    properties = schema["properties"]
+    properties = {key: each for key, each in schema["properties"].items() if key not in _FORMS_OF_THEIR_OWN}
     fields = {}
     for key in dict.fromkeys([*wording, *properties]):
         words = wording.get(key, {})
@@ -90,6 +123,7 @@ def _group(name: str) -> Spec:
     if name == "Rule":
         fields["op"] = replace(fields["op"], options={op: each.label for op, each in OPERATORS.items()})
         fields["value"] = replace(fields["value"], when={"op": [op for op in OPERATORS if OPERATORS[op].takes_value]})
+        return Spec("rule", fields=fields)
     return Spec("group", fields=fields)
 
 
@@ -99,10 +133,11 @@ def _from_schema(schema: Schema) -> Spec:
     default = MISSING if schema.get("default") is None else schema["default"]
     names = [each["$ref"].rpartition("/")[2] for each in alternatives if "$ref" in each]
     by_type = {each.get("type"): each for each in alternatives}
-    if len(names) == 1:
-        return _group(names[0])
     if names:
-        return _trigger()
+        return _group(names[0])
+    if groups := next(filter(_is_groups_of_rules, alternatives), None):
+        takes_several = sum(each.get("type") == "array" for each in alternatives) > 1
+        return _condition(_list(groups["items"], takes_one=False), takes_several=takes_several)
     if "array" in by_type:
         return replace(_list(by_type["array"]["items"], takes_one=len(alternatives) > 1), default=default)
     if "object" in by_type:
@@ -131,8 +166,6 @@ def _alternatives(schema: Schema) -> Iterator[Schema]:
 
 
 def _list(items: Schema, *, takes_one: bool) -> Spec:
-    if sum("$ref" in each for each in _alternatives(items)) > 1:
-        return Spec("steps")
     item = _from_schema(items)
     if item.kind == "choice":
         return Spec("checks", options=item.options)
@@ -140,15 +173,16 @@ def _list(items: Schema, *, takes_one: bool) -> Spec:
     return Spec(kind, item=item, add="Add another")
 
 
-def _trigger() -> Spec:
-    """One group for all types of trigger, so that a look at another type loses nothing."""
-    fields = {"type": _with_wording(Spec(), _wording()["trigger type"])}
-    for name, model in TRIGGER_TYPES.items():
-        own = _group(model.__name__).fields
-        for key in (key for key in own if key != "type"):
-            spec = fields.get(key, own[key])
-            fields[key] = replace(spec, when={**spec.when, "type": [*spec.when.get("type", ()), name]})
-    return Spec("group", fields=fields)
+def _is_groups_of_rules(schema: Schema) -> bool:
+    return schema.get("items", {}).get("items", {}).get("$ref", "").endswith("/Rule")
+
+
+def _condition(rules: Spec, *, takes_several: bool) -> Spec:
+    """The one builder, for every place that takes a condition."""
+    spec = _with_wording(Spec("condition", fields={"mode": Spec(), "rules": rules}), _wording()["condition"])
+    if takes_several:
+        return spec.with_field("expression", kind="many", item=spec.fields["expression"], add="Add another")
+    return spec
 
 
 def _with_wording(spec: Spec, words: Mapping[str, Any]) -> Spec:
@@ -157,8 +191,7 @@ def _with_wording(spec: Spec, words: Mapping[str, Any]) -> Spec:
     if "item" in words:
         inner["item"] = _with_wording(spec.item or Spec(), words["item"])
     if "fields" in words:
-        # A field called `itself` is the derived one, now one of the parts of a larger control.
-        own = {key: spec.fields.get(key, spec if key == "itself" else Spec()) for key in words["fields"]}
+        own = {key: spec.fields.get(key, Spec()) for key in words["fields"]}
         inner["fields"] = {**spec.fields, **{key: _with_wording(own[key], words["fields"][key]) for key in own}}
     if "options" in words and spec.options:
         inner["options"] = {**words["options"], **{k: v for k, v in spec.options.items() if k not in words["options"]}}

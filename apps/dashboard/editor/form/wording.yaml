@@ -6,6 +6,7 @@ step types:
   webhook: Send a webhook
   http: HTTP request
   email: Send an email
+  branch: Branch
   condition: Continue only if
   poll: Poll until done
   set: Set a value
@@ -14,26 +15,44 @@ step types:
   delay: Delay
   wait: Wait for approval
 
-trigger type:
-  kind: choice
-  label: Starts with
-  default: poll
-  options:
-    poll: Polling an API for new records
-    app: An event in an app
-    schedule: A schedule
-    webhook: An incoming webhook
-    manual: Run now, or a call to the API
+new steps:
+  branch:
+    continue_to: [{name: Path A, when: &unfinished [[{op: equals}]]}, {name: Otherwise}]
+  condition: {when: *unfinished}
+  poll: {until: *unfinished}
+
+trigger types:
+  poll: Poll an API
+  webhook: Incoming webhook
+  schedule: On a schedule
+  manual: Run now
+  app: An event in an app
+
+condition:
+  fields:
+    mode:
+      kind: choice
+      picks_neighbour: true
+      label: Written as
+      default: rules
+      options: {rules: Conditions, expression: JSONata}
+    rules:
+      when: {mode: [rules]}
+      add: Add condition
+      add_more: Or
+      starter: [{op: equals}]
+      item: {label: Condition group, add: And, starter: {op: equals}, item: {label: Condition}}
+    expression:
+      label: Expression
+      offers: expression
+      placeholder: trigger.total > 100
+      when: {mode: [expression]}
 
 Document:
   name: {offers: "", placeholder: New orders to Slack}
-  trigger: {label: ""}
-  schedule: {label: "", preview: schedule, fields: {every: {fields: {amount: {placeholder: "15"}}}}}
-  steps: {label: ""}
+  schedule: {label: "", placed_apart: true, preview: schedule, fields: {every: {fields: {amount: {placeholder: "15"}}}}}
   concurrency:
-    section: Concurrency
     label: Runs at once
-    width: 4
     help: With 1, runs keep their order, even through retries.
   context:
     section: Constants
@@ -73,13 +92,12 @@ RequestFields:
        PURGE: PURGE, PROPFIND: PROPFIND, PROPPATCH: PROPPATCH, REPORT: REPORT, SEARCH: SEARCH, MKCOL: MKCOL,
        MKCALENDAR: MKCALENDAR, COPY: COPY, MOVE: MOVE}
   url: {label: URL, width: 9, placeholder: "https://example.com/hooks/orders"}
-  headers: {add: Add header, placeholder: Authorization, width: 12}
-  query: {label: Query parameters, add: Add parameter, placeholder: limit}
+  headers: {section: "Sign-in, headers and query", add: Add header, placeholder: Authorization}
+  query: {section: "Sign-in, headers and query", label: Query parameters, add: Add parameter, placeholder: limit}
   body_type:
     kind: choice
     picks_neighbour: true
     label: Request body
-    width: 4
     default: json
     options: {json: JSON, body: "XML, plain text or a file", form: Form fields, multipart: Form fields and files}
     when: {method: [POST, PUT, PATCH, DELETE, QUERY, PROPFIND, PROPPATCH, REPORT, SEARCH, MKCOL, MKCALENDAR]}
@@ -89,7 +107,6 @@ RequestFields:
     lines: 4
     when: {body_type: [json]}
     placeholder: '{"id": "{{ trigger.id }}"}'
-    help: Type `{{` for a field of the record, or `$` for a secret.
   body:
     label: Body
     lines: 4
@@ -102,13 +119,12 @@ RequestFields:
     when: {body_type: [multipart]}
     help: A value that is a file, such as `{{ results.download }}`, is uploaded.
   connection:
-    section: Request and response
-    width: 4
+    section: Sign-in, headers and query
     offers: connections
     placeholder: None
     help: A stored sign-in.
   timeout: {section: Request and response, width: 4, placeholder: 60s, help: For the whole exchange.}
-  rate: {section: Request and response, label: Rate limit, width: 4, placeholder: 10/s, help: "The most requests to send, such as 10/s, 100/m or 5000/h."}
+  rate: {section: Request and response, label: Rate limit, width: 4, offers: "", placeholder: 10/s, help: "The most requests to send, such as 10/s, 100/m or 5000/h."}
   format:
     section: Request and response
     label: Response format
@@ -165,29 +181,32 @@ PollTrigger:
     label: API endpoint URL
     add: Add another URL
     item: {placeholder: "https://api.example.com/orders"}
-    help: Type `$` for a secret or the session ID.
-  json: {placeholder: '{"status": "pending"}', help: "Type `$` for a secret or the session ID."}
+  json: {placeholder: '{"status": "pending"}'}
   success_codes:
     default: [200, 201, 202, 204]
     help: Any other status is recorded as “Not matched”. A redirect is followed unless its code is chosen.
   retries: {section: Request and response, width: 4, help: After a network error or 5xx.}
   items:
+    section: Finding the records
     label: Where the records are
     width: 6
     offers: ""
     placeholder: The whole response
     help: A path such as `data.orders`, or for a web page a CSS selector such as `li.job`.
   key:
+    section: Finding the records
     label: What identifies a record
     width: 6
     add: Add a field
     item: {offers: fields, placeholder: "id, else key, else its content"}
   created_at:
+    section: Finding the records
     label: When a record was created
     width: 6
     offers: fields
     help: A record from before the baseline then never counts as new, even if no poll has listed it yet.
   fires_on:
+    section: When it fires
     label: Fire when
     help: Choose any of the first three, or one or both of the next two, or one of the others alone.
     alone: [response, response_changed, status_changed]
@@ -200,35 +219,12 @@ PollTrigger:
       response: Any poll succeeds
       response_changed: The response changes
       status_changed: The API goes down or up
-  filter:
-    kind: filter
-    label: ""
-    preview: matches
-    fields:
-      mode:
-        kind: choice
-        label: Filter
-        width: 4
-        default: rules
-        options: {rules: By conditions, expression: By a JSONata expression}
-      itself:
-        label: ""
-        when: {mode: [rules]}
-        add: Add condition group
-        help: A record passes if every condition of any one group holds. With no groups, all pass.
-        starter: [{op: equals}]
-        item: {label: All of these hold, add: Add condition, starter: {op: equals}, item: {label: Condition}}
-      expression:
-        label: Expression
-        lines: 2
-        offers: placeholders
-        placeholder: plan = 'premium' and total > 100
-        when: {mode: [expression]}
+  filter: &filter {placed_apart: true, help: Only records that pass start a run.}
   pagination: {section: Pagination, label: ""}
   each:
     section: For each of a list
     label: ""
-  first_poll:
+  first_poll: &first_poll
     section: First poll, order and limits
     label: On the first poll
     width: 6
@@ -240,13 +236,13 @@ PollTrigger:
     offers: fields
     placeholder: The source’s order
     help: A leading `-` reverses it.
-  limit:
+  limit: &limit
     section: First poll, order and limits
     label: Most runs a poll
     width: 6
     placeholder: No limit
     help: The rest are held, and start on later polls.
-  hold_above:
+  hold_above: &hold_above
     section: First poll, order and limits
     label: Hold a flood above
     width: 6
@@ -288,8 +284,10 @@ PollTrigger:
   include_request: {section: Output, label: Add the request as __request, width: 6}
 
 WebhookTrigger:
-  verify: {label: Signature, help: "With this, a webhook that is not signed with the secret is refused."}
+  filter: *filter
+  verify: {section: Signature, label: "", help: "With this, a webhook that is not signed with the secret is refused."}
   key:
+    section: Repeats
     label: What identifies a delivery
     placeholder: "{{ event.headers.`x-github-delivery` }}"
     help: A webhook whose key has come in the last 30 days starts no run.
@@ -319,6 +317,21 @@ ParentRequest:
     width: 6
     options: {list: A list, map: The entries of an object, rows: Rows under a header row}
 
+AppPart:
+  app: {kind: hidden}
+  connection: {offers: connections, placeholder: None}
+  with: {label: Inputs}
+
+AppTrigger:
+  event: {kind: hidden}
+  filter: *filter
+  first_poll: *first_poll
+  limit: *limit
+  hold_above: *hold_above
+
+AppStep:
+  action: {kind: hidden}
+
 Pagination:
   type:
     label: Next page
@@ -335,7 +348,7 @@ Pagination:
     when: &paged {type: [link, next_url, cursor, page, offset]}
     options: {until_known: Until a known page (newest first), all: Every page}
   path: {label: Path in the body, width: 6, offers: "", when: {type: [next_url, cursor]}}
-  header: {label: Or the response header that holds it, width: 6, when: {type: [cursor, next_url]}}
+  header: {label: Or the response header that holds it, width: 6, offers: "", when: {type: [cursor, next_url]}}
   param: {label: Parameter, width: 6, offers: "", when: &sent {type: [cursor, page, offset]}}
   in: {label: Sent in, width: 6, when: *sent, options: {query: The query string, json: The JSON body}}
   start: {label: First page, width: 6, placeholder: "1", when: {type: [page]}}
@@ -343,9 +356,9 @@ Pagination:
   has_more: {label: Path that says there is more, width: 6, offers: "", when: *paged}
 
 Rule:
-  field: {width: 4, offers: fields}
-  op: {label: Operator, width: 4}
-  value: {width: 4}
+  field: {offers: rule_field, placeholder: Choose a field}
+  op: {label: Operator, width: 6}
+  value: {width: 6, placeholder: Value}
 
 Schedule:
   every:
@@ -386,68 +399,76 @@ Window:
   to: {width: 6, offers: ""}
 
 Step:
-  type: {kind: hidden}
+  name: {label: Step name, offers: "", placed_apart: true}
+  continue_to:
+    kind: paths
+    label: Paths
+    only_if_set: true
+    help: A record takes the first path whose conditions hold. Steps below the paths run after any of them.
+  if: {section: Run only if, label: Condition, help: "Otherwise this step is skipped, and those after it still run."}
+  on_error:
+    section: Failures and retries
+    label: If it fails
+    options: {fail: Fail the run, continue: Carry on}
+  retry: {section: Failures and retries, label: ""}
+  fail_when: {section: Failures and retries, label: Count as failed when}
+  terminate_when: {section: Failures and retries, label: Stop the run when}
   id:
-    section: Name and order
+    section: ID and order
     label: Step ID
-    width: 6
     offers: ""
-    help: Letters, digits, `_` and `-`. Later steps read its output as `results.ID`.
-  if: {section: Name and order, label: Run only if, width: 6, placeholder: Always}
+    help: Later steps read its output as `results.ID`. It follows the name, and what refers to it follows too.
   needs:
-    section: Name and order
+    section: ID and order
     kind: needs
     label: ""
     fields:
       mode:
         kind: choice
         label: Starts after
-        width: 6
         default: previous
-        options: {previous: The step before, nothing: The trigger, named: Steps that I name}
-      itself: {label: Those steps, width: 6, when: {mode: [named]}, item: {offers: steps}}
-  continue_to:
-    section: Name and order
-    label: Then choose a branch
-    add: Add branch
-    help: The first that holds goes on, and the others are skipped.
-  on_error:
-    section: Failures and retries
-    label: If it fails
-    width: 6
-    options: {fail: Fail the run, continue: Carry on}
-  retry: {section: Failures and retries, label: ""}
-  fail_when: {section: Failures and retries, label: Count as failed when, width: 6}
-  terminate_when: {section: Failures and retries, label: Stop the run when, width: 6}
+        options: {previous: The step above, nothing: The trigger, named: Steps that I choose}
+      steps: {kind: checks, label: Those steps, when: {mode: [named]}}
 
 Retry:
-  max_attempts: {label: Most attempts, width: 3}
-  initial_interval: {label: First pause, width: 3, placeholder: 1s}
-  backoff: {label: Grows by, width: 3}
-  max_interval: {label: Longest pause, width: 3, placeholder: 1h}
+  max_attempts: {label: Most attempts, width: 6}
+  initial_interval: {label: First pause, width: 6, placeholder: 1s}
+  backoff: {label: Grows by, width: 6}
+  max_interval: {label: Longest pause, width: 6, placeholder: 1h}
 
 Branch:
-  to: {label: Go to, width: 4, offers: steps}
-  when: {width: 8, placeholder: Always}
+  name: {label: Path name, offers: ""}
+  when: {label: Taken when}
+  to: {kind: hidden}
+
+BranchStep:
+  if: &rare {only_if_set: true}
+  on_error: *rare
+  retry: *rare
+  fail_when: *rare
+  terminate_when: *rare
 
 RequestStep:
   format: {options: {<<: *formats, binary: A file}}
 
 HttpStep:
+  json: {starter: "{{ trigger }}"}
   until: {section: Failures and retries, label: Repeat until, help: At the pace of the retries.}
 
 WebhookStep:
   json: {placeholder: "The event: type, key, record, previous and changes"}
 
 PollStep:
-  until: {item: {placeholder: response.done = true}, help: All of these must hold.}
+  method: {kind: hidden}
+  url: {width: 12}
+  until: {label: Done when, help: "Test the step to pick from its answer. With no condition, it is `response.done = true`."}
   every: {label: Ask every, width: 6, placeholder: 5s}
   max_wait: {label: Give up after, width: 6, placeholder: 90s, help: "It then ends with `done: false`."}
 
 EmailStep:
   to: {add: Add recipient, item: {placeholder: team@example.com}}
   subject: {}
-  text: {label: Message, lines: 5, help: "Type `{{` for a field of the record."}
+  text: {label: Message, lines: 5}
   attachments: {add: Add attachment, item: {placeholder: "{{ results.download }}"}, help: Files from the record or from earlier steps.}
   html:
     section: HTML, copies and replies
@@ -458,10 +479,10 @@ EmailStep:
   reply_to: {section: "HTML, copies and replies", label: Replies go to, width: 6}
 
 ConditionStep:
-  when: {label: Condition, placeholder: trigger.total > 100}
+  when: {label: Condition, help: "Otherwise the run stops here, and does not count as failed."}
 
 SetStep:
-  value: {kind: json, lines: 3, help: "Text, JSON or an expression. Type `{{` for a field of the record."}
+  value: {kind: json, lines: 3, help: "Text, JSON or an expression."}
 
 StoreStep:
   op:
@@ -481,5 +502,4 @@ WaitStep:
   timeout: {label: Give up after, width: 6, placeholder: 3 days}
 
 ForEachStep:
-  items: {label: List, placeholder: trigger.lines, help: The steps below read each element as `item`.}
-  steps: {label: ""}
+  items: {label: List, help: The steps inside read each element as `item`.}

@@ -11,6 +11,23 @@
     if (target.getAttribute("method") === "post") formData.set("_account", account);
   }, true);
 
+  // A form that is on its way is not sent again, and the second click of a double click sends nothing.
+  on("submit", (event) => {
+    const form = event.target;
+    if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
+    if ("sending" in form.dataset) return event.preventDefault();
+    form.dataset.sending = "";
+    // A download leaves the page where it is.
+    setTimeout(() => delete form.dataset.sending, 30_000);
+  });
+  addEventListener("pageshow", () => document.querySelectorAll("[data-sending]").forEach((form) => delete form.dataset.sending));
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest("button");
+    if (event.detail < 2 || !(button?.matches("[hx-post]") || (button?.form && button.type === "submit"))) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, true);
+
   const fade = (note) => note.dataset.level === "error" || setTimeout(() => note.remove(), 6000);
   const say = (level, text) => {
     const notes = document.getElementById("notes");

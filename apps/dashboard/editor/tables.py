@@ -1,36 +1,19 @@
-"""Real records to build an automation on, with secrets masked."""
+"""Showing sample records: their fields with example values, and a table of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, islice
+from itertools import islice
 from typing import Any
 
-from apps.accounts.actors import Actor
-from apps.automation_services.on_demand import sample_records
 from apps.common import jsontext
-from apps.common.errors import ServiceError
 from apps.expressions.fields import find_fields
 from apps.expressions.paths import Parts, Path, format_path
 from apps.expressions.templates import as_text
-
-MAX_RECORDS = 25
-# They are kept in the page, which posts them back with every request.
-MAX_BYTES = 300_000
 
 _MAX_FIELDS = 300
 _MAX_DEPTH = 5
 _COLUMNS = 6
 _CELL_LENGTH = 80
-
-
-def fetch_samples(actor: Actor, definition: dict[str, Any]) -> list[Any]:
-    """The first few records that the source lists now, as many as fit in the page."""
-    records = sample_records(actor, definition, MAX_RECORDS)
-    sizes = accumulate(len(jsontext.dumps(record)) for record in records[:MAX_RECORDS])
-    kept = [record for record, size in zip(records, sizes, strict=False) if size <= MAX_BYTES]
-    if records and not kept:
-        raise ServiceError(f"The first record is over {MAX_BYTES // 1000} KB, which is too large to show here.")
-    return kept
 
 
 def example_values(records: Sequence[Any]) -> dict[Parts, Any]:
@@ -42,11 +25,11 @@ def example_values(records: Sequence[Any]) -> dict[Parts, Any]:
     return examples
 
 
-def excerpt(value: Any) -> str:
-    """The start of a value, for a table's cell."""
+def excerpt(value: Any, length: int = _CELL_LENGTH) -> str:
+    """The start of a value, as text."""
     text = as_text(value)
-    if len(text) > _CELL_LENGTH:
-        text = text[:_CELL_LENGTH] + "…"
+    if len(text) > length:
+        text = text[:length] + "…"
     return jsontext.storable(text)
 
 

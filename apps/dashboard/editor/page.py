@@ -1,0 +1,136 @@
+"""The context of the editor's page: the diagram with its marks, and the open panel with its messages and previews."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from django.utils import timezone
+
+from apps.automation_services.sample_scopes import SampleScopes
+from apps.automation_services.samples import Samples, has_source
+from apps.automation_services.step_tests import UNTESTABLE_TYPES, StepTests
+from apps.automation_services.lifecycle import check_draft
+from apps.billing.metering import Quota, quota_of
+from apps.common.documents import Unreadable, lines_of
+from apps.common.errors import Invalid
+from apps.dashboard.editor.diagram import diagram_of
+from apps.dashboard.editor.form.base import Field
+from apps.dashboard.editor.form.inputs import JsonInput
+from apps.dashboard.editor.menu import menu_of
+from apps.dashboard.editor.previews import previews
+from apps.dashboard.editor.state import ADD, TRIGGERS, YAML, EditorState
+from apps.dashboard.editor.suggestions import suggestions
+from apps.runs.models import Status
+from apps.runs.titles import event_title
+
+Messages = Mapping[str, list[str]]
+
+
+class LineNote(NamedTuple):
+    """A message about one line of the YAML."""
+
+    line: int
+    text: str
+    is_error: bool
+
+
+def scopes_of(editor: EditorState) -> SampleScopes:
+    definition = editor.best_guess()
+    return SampleScopes(StepTests(editor.automation, definition, Samples(editor.automation, definition)))
+
+
+def page_context(editor: EditorState, refusal: Invalid | None = None) -> dict[str, Any]:
+    """`refusal` is why a button could not do its work. Without one, fields that are still empty are not complained of."""
+    is_unsaved = editor.is_unsaved
+    scopes = scopes_of(editor)
+    quota = quota_of(editor.automation.account_id, timezone.now())
+    problems = refusal if refusal and refusal.fields else _problems(editor, quota)
+    doubts = scopes.doubts()
+    diagram = diagram_of(scopes.definition, editor.catalogue, _marks(editor, scopes.tests, problems.fields, doubts))
+    context = {
+        "editor": editor,
+        "is_unsaved": is_unsaved,
+        "is_refused": refusal is not None,
+        "diagram": diagram,
+        "card": diagram.by_place.get(editor.panel),
+        "previews": previews(editor, scopes, quota),
+        "suggestions": suggestions(editor, scopes, diagram),
+        "samples": scopes.samples,
+        "sample_titles": [event_title(each.type, each.record) or each.key for each in scopes.samples.events],
+        "has_source": has_source(scopes.definition),
+        "step_test": scopes.tests.results.get(editor.panel),
+        "is_testable": editor.panel in editor.steps and editor.steps[editor.panel]["type"] not in UNTESTABLE_TYPES,
+        "settings_need_a_fix": any(editor.panel_of(path) == "settings" for path in problems.fields),
+    }
+    if editor.panel == YAML:
+        return context | {"line_notes": _line_notes(editor, problems, doubts)}
+    if editor.panel in (ADD, TRIGGERS):
+        context["menu"] = menu_of(editor)
+    _attach(editor, problems.fields, doubts, is_refused=refusal is not None)
+    return context
+
+
+def _problems(editor: EditorState, quota: Quota) -> Invalid:
+    """What saving would say."""
+    try:
+        definition = editor.definition() if editor.panel == YAML else editor.best_guess()
+        check_draft(definition, quota, editor.automation.pk)
+    except Invalid as error:
+        return error
+    return Invalid({})
+
+
+def _marks(editor: EditorState, tests: StepTests, problems: Messages, doubts: Messages) -> dict[str, str]:
+    marks = {}
+    for place, test in tests.results.items():
+        if test.run.status in (Status.SUCCEEDED, Status.FAILED):
+            marks[place] = "tested" if test.has_succeeded else "failed"
+    places = [*tests.steps, "trigger"]
+    for mark, messages in (("warning", doubts), ("error", problems)):
+        for path in messages:
+            above = [place for place in places if f"{path}.".replace("schedule.", "trigger.").startswith(f"{place}.")]
+            if above:
+                marks[max(above, key=len)] = mark
+    return marks
+
+
+def _attach(editor: EditorState, problems: Messages, doubts: Messages, *, is_refused: bool) -> None:
+    """Puts each message beside its field, if that is in the open panel."""
+    for messages_by_path in (problems, doubts):
+        for path, messages in messages_by_path.items():
+            field, rest = editor.field_at(path) or (None, "")
+            if field is None or field.errors:
+                continue
+            if messages_by_path is problems and is_refused:
+                field.errors += [_placed(message, rest, field) for message in messages]
+            elif messages_by_path is doubts:
+                field.warnings += messages
+            elif field.has_value:
+                field.warnings += [_placed(message, rest, field) for message in messages]
+
+
+def _placed(message: str, rest: str, field: Field) -> str:
+    """The message, saying where inside the field's value it belongs."""
+    if isinstance(field, JsonInput) and rest:
+        field.error_line = field.error_line or _line_of(rest, lines_of(field.text.encode()))
+    return f"`{rest}`: {message}" if rest and not rest.isdigit() else message
+
+
+def _line_notes(editor: EditorState, problems: Invalid, doubts: Messages) -> list[LineNote]:
+    if isinstance(problems, Unreadable):
+        return [LineNote(problems.line, str(problems), True)]
+    if not (problems.fields or doubts):
+        return []
+    lines = lines_of(editor.yaml.encode())
+    return sorted(
+        LineNote(_line_of(path, lines), f"`{path}`: {message}" if path and path not in lines else message, is_error)
+        for is_error, messages_by_path in ((True, problems.fields), (False, doubts))
+        for path, messages in messages_by_path.items()
+        for message in messages
+    )
+
+
+def _line_of(path: str, lines: Mapping[str, int]) -> int:
+    """The line of a place or, if the text lacks it, of the nearest place around it."""
+    while path and path not in lines:
+        path = path.rpartition(".")[0]
+    return lines.get(path, 1)

@@ -1,0 +1,89 @@
+// CodeMirror over each textarea that holds YAML or JSON. The textarea stays the form's control, and is kept up to date.
+{
+  const MODES = { yaml: "yaml", json: { name: "javascript", json: true } };
+  const editors = new WeakMap();
+
+  const expressions = {
+    token(stream) {
+      if (stream.match(/\{\{.*?\}\}|\$\{[\w.-]+\}/)) return "expression";
+      stream.next();
+      return null;
+    },
+  };
+
+  // Tab indents in YAML. After Escape it moves on, so that the keyboard is never trapped.
+  const useTabs = (code) => {
+    let isLeaving = false;
+    code.on("keydown", (_, { key }) => (isLeaving = key === "Escape" || (isLeaving && ["Tab", "Shift"].includes(key))));
+    code.on("keydown", (_, event) => (event.codemirrorIgnore = isLeaving && event.key === "Tab"));
+    code.setOption("extraKeys", { Tab: "indentMore", "Shift-Tab": "indentLess" });
+  };
+
+  const create = (textarea) => {
+    const isYaml = textarea.dataset.code === "yaml";
+    const code = CodeMirror((element) => textarea.after(element), {
+      value: textarea.value,
+      mode: MODES[textarea.dataset.code],
+      theme: "site",
+      inputStyle: "contenteditable",
+      placeholder: textarea.placeholder,
+      screenReaderLabel: textarea.labels[0].textContent,
+      readOnly: textarea.matches(":disabled"),
+      lineNumbers: true,
+      lineWrapping: true,
+      matchBrackets: true,
+      viewportMargin: isYaml ? 50 : Infinity,
+      extraKeys: { Tab: false, "Shift-Tab": false },
+    });
+    textarea.hidden = true;
+    textarea.focus = () => code.focus();
+    code.getInputField().setAttribute("role", "textbox");
+    code.getInputField().setAttribute("aria-multiline", "true");
+    code.getInputField().tabIndex = 0;
+    code.addOverlay(expressions);
+    if (isYaml) useTabs(code);
+    code.on("changes", () => {
+      textarea.value = code.getValue();
+      textarea.dispatchEvent(new Event("input", { bubbles: true }));
+    });
+    code.state.notes = [];
+    editors.set(textarea, code);
+  };
+
+  // The server's messages name their lines, and are repeated below them.
+  const showNotes = (within) => {
+    for (const textarea of within.querySelectorAll("[data-code][aria-describedby]")) {
+      const code = editors.get(textarea);
+      if (!code) continue;
+      code.state.notes.splice(0).forEach((clear) => clear());
+      for (const note of document.getElementById(textarea.getAttribute("aria-describedby")).querySelectorAll("[data-line]")) {
+        const kind = note.matches(".invalid-feedback") ? "is-error" : "is-warning";
+        const line = code.addLineClass(Math.min(note.dataset.line, code.lineCount()) - 1, "background", kind);
+        const message = Object.assign(document.createElement("div"), { className: `code-note ${kind}` });
+        message.append(note.querySelector("span").cloneNode(true));
+        const widget = code.addLineWidget(line, message);
+        code.state.notes.push(() => widget.clear(), () => code.removeLineClass(line, "background", kind));
+      }
+    }
+  };
+
+  // CodeMirror measures its text, so it starts only once it can be seen.
+  const attach = (within) => {
+    for (const textarea of within.querySelectorAll("[data-code]")) {
+      if (editors.has(textarea)) editors.get(textarea).refresh();
+      else if (textarea.checkVisibility()) create(textarea);
+    }
+    showNotes(within);
+  };
+
+  document.addEventListener("toggle", ({ target }) => attach(target), true);
+  document.addEventListener("click", ({ target }) => {
+    const line = target.closest(".line-note")?.dataset.line;
+    if (!line) return;
+    const code = editors.get(document.getElementById("yaml"));
+    code.focus();
+    code.setCursor(line - 1);
+  });
+
+  pollwright.code = { attach, showNotes, editorOf: (textarea) => editors.get(textarea) };
+}
