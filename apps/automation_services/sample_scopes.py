@@ -15,11 +15,11 @@ from apps.automations.steps import Step, step_types
 from apps.automations.typos import UNKNOWN, KnownFields
 from apps.common.errors import ExecutionError
 from apps.credentials.masking import MASK
+from apps.expressions.conditions import Condition
 from apps.expressions.filters import Rule, holds
 from apps.expressions.jsonata import Expression
 from apps.expressions.names import PLACEHOLDERS, VARIABLES, Usable, record_variables, variables_in
 from apps.expressions.paths import MISSING, Path
-from apps.expressions.conditions import Condition
 from apps.expressions.scope import Scope
 from apps.expressions.templates import DataTemplate, expressions_in
 
@@ -187,9 +187,11 @@ class SampleScopes:
         variables = dict.fromkeys(variables_in(usable), UNKNOWN)
         variables |= record_variables(record, alias if isinstance(alias, str) else None, self._context)
         # A sample is a record as it is listed, and says nothing of what a change to it would be.
-        variables["event"] = dict.fromkeys(VARIABLES["event"].fields, UNKNOWN)
+        event: dict[str, Any] = dict.fromkeys(VARIABLES["event"].fields, UNKNOWN)
         if self.samples.event:
-            variables["event"] |= {"type": self.tests.event.type, "key": self.tests.event.key or None}
+            event |= {"type": self.tests.event.type, "key": self.tests.event.key or None}
+            event |= self.tests.event.request or {}
+        variables["event"] = event
         return variables
 
     @property

@@ -1,7 +1,8 @@
 """The sample records that are kept with a draft, for as long as its trigger reads the same source."""
 
 import hashlib
-from itertools import accumulate
+from collections.abc import Sequence
+from itertools import accumulate, zip_longest
 from typing import Any
 
 from django.db import transaction
@@ -24,12 +25,12 @@ MAX_BYTES = 300_000
 # The types of trigger that are sent their records, or make them up, and so have no source to ask.
 _WITHOUT_SOURCE = ("schedule", "webhook", "manual")
 # The keys of a trigger that change neither what it is given nor what a record looks like.
-_NO_PART_OF_THE_SOURCE = frozenset(
-    "type filter fires_on first_poll limit hold_above sort watch ignore created_at overlap output timeout retries rate "
-    "verify".split()
+_NO_PART_OF_THE_SOURCE = (
+    *("type", "filter", "fires_on", "watch", "ignore", "created_at", "first_poll", "limit", "hold_above", "sort"),
+    *("overlap", "output", "timeout", "retries", "rate"),
 )
 _WHOLE_RESPONSE_EVENTS = ("response", "response_changed", "status_changed")
-_KEPT_OF_AN_EVENT = ("type", "key", "record", "previous", "changes")
+_KEPT_OF_AN_EVENT = ("type", "key", "record", "previous", "changes", "request")
 
 
 class Samples:
@@ -39,8 +40,11 @@ class Samples:
         stored = DraftSamples.objects.of(automation.account_id).filter(pk=automation.pk).first() or DraftSamples()
         self.is_fetched = stored.source == _source_of(definition)
         self.is_outdated = bool(stored.source) and not self.is_fetched
-        self.events = [Event(**each) for each in stored.samples] if self.is_fetched else []
+        samples = stored.samples if self.is_fetched else []
+        self.events = [Event(**each["event"]) for each in samples]
         self.chosen = stored.chosen if stored.chosen < len(self.events) else 0
+        # The run that the chosen one was taken from, which has any files that came with it.
+        self.run_id: str | None = samples[self.chosen]["run"] if samples else None
         self.step_tests: dict[str, list[str]] = stored.step_tests
 
     @property
@@ -61,13 +65,12 @@ def fetch_samples(actor: Actor, automation: Automation, definition: dict[str, An
     """Keeps the first records that the source lists now or, if there is no source, those of the latest runs."""
     actor.require(Role.EDITOR)
     if has_source(definition):
-        events = sample_events(actor, definition, MAX_RECORDS)
-    else:
-        runs = automation.runs.filter(is_test=False).exclude(event_type="batch").order_by("-pk")
-        events = read_events(list(runs[:MAX_RECORDS]), masked=True)
-        if not events:
-            raise ServiceError("There has been no run yet to take a record from. Type one in instead.")
-    _keep(automation, definition, events)
+        _keep(automation, definition, sample_events(actor, definition, MAX_RECORDS))
+        return
+    runs = list(automation.runs.filter(is_test=False).exclude(event_type="batch").order_by("-pk")[:MAX_RECORDS])
+    if not runs:
+        raise ServiceError("There has been no run yet to take a record from. Type one in instead.")
+    _keep(automation, definition, read_events(runs, masked=True), [run.pk for run in runs])
 
 
 def set_sample(actor: Actor, automation: Automation, definition: dict[str, Any], record: Any) -> None:
@@ -91,8 +94,11 @@ def locked_samples(automation: Automation) -> DraftSamples:
     return row
 
 
-def _keep(automation: Automation, definition: dict[str, Any], events: list[Event]) -> None:
-    samples = [{name: getattr(event, name) for name in _KEPT_OF_AN_EVENT} for event in events]
+def _keep(automation: Automation, definition: dict[str, Any], events: list[Event], run_ids: Sequence[str] = ()) -> None:
+    samples = [
+        {"event": {name: getattr(event, name) for name in _KEPT_OF_AN_EVENT}, "run": run_id}
+        for event, run_id in zip_longest(events, run_ids)
+    ]
     sizes = accumulate(len(jsontext.dumps(sample)) for sample in samples)
     kept = [sample for sample, size in zip(samples, sizes, strict=True) if size <= MAX_BYTES]
     if samples and not kept:

@@ -18,7 +18,6 @@ from apps.automation_services.samples import Samples, digest_of, has_source, loc
 from apps.automation_services.written_credentials import move_path_tokens
 from apps.automations.compiled import compiled_version
 from apps.automations.expansion import parse_expanded
-from apps.catalogue.lookup import Catalogue
 from apps.automations.flow import Flow, all_steps, loops_around
 from apps.automations.models import Automation
 from apps.automations.renaming import steps_read_by, with_references
@@ -26,9 +25,11 @@ from apps.automations.versions import new_version, save_version
 from apps.billing.metering import quota_of
 from apps.billing.services import count_test
 from apps.billing.storage import ROW_BYTES, count_stored
+from apps.catalogue.lookup import Catalogue
 from apps.common.errors import Invalid, ServiceError
 from apps.expressions.templates import Template
 from apps.runs.create import Event, start_run
+from apps.runs.files import share_files
 from apps.runs.models import Run, Status, StepRecord
 from apps.runs.step_state import StepState, read_states
 
@@ -52,7 +53,8 @@ class StepTest:
 
     @cached_property
     def packed_state(self) -> bytes | None:
-        return self.run.step_records.filter(path=self.path).values_list("state", flat=True).first()
+        state = self.run.step_records.filter(path=self.path).values_list("state", flat=True).first()
+        return None if state is None else bytes(state)
 
     @cached_property
     def state(self) -> StepState:
@@ -120,6 +122,7 @@ class StepTests:
             compiled = compiled_version(version.pk)
             run = self.automation.runs.get(pk=start_run(compiled, self.event, is_test=True))
             self._copy_states(earlier, run)
+            self._share_files(earlier, run)
             stored.step_tests[self._digests[place]] = [run.pk, self._path(place)]
             # Runs' ids sort by time.
             stored.step_tests = dict(sorted(stored.step_tests.items(), key=lambda test: test[1])[-KEPT_TESTS:])
@@ -170,6 +173,11 @@ class StepTests:
             StepRecord.unscoped.bulk_create(records)
             self.automation.runs.filter(pk=run.pk).update(has_steps=True)
             count_stored({run.account_id: sum(ROW_BYTES + len(record.state) for record in records)})
+
+    def _share_files(self, earlier: list[str], run: Run) -> None:
+        """A run may send only its own files."""
+        run_ids = [self.results[place].run.pk for place in earlier]
+        share_files([*run_ids, self.samples.run_id] if self.samples.run_id else run_ids, run.pk)
 
     def _path(self, place: str) -> str:
         return _path_in(self.steps, place)

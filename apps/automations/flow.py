@@ -171,6 +171,8 @@ def check_outline(steps: Any, place: str = "steps") -> None:
         if step_id in ids:
             raise Invalid.at(f"{here}.id", f"Another step is called `{step_id}` already.")
         ids.add(step_id)
+        if "steps" in step and not _is_loop(step):
+            raise Invalid.at(f"{here}.steps", "Only a loop has steps of its own.")
         check_outline(step.get("steps", []), f"{here}.steps")
 
 
@@ -191,13 +193,18 @@ def _outline(step: dict[str, Any], place: str = "") -> Step:
     """The step with only the keys that decide its place."""
     keys = {key: step[key] for key in ("id", "type", "needs", "continue_to") if key in step}
     if isinstance(keys.get("continue_to"), list):
-        keys["continue_to"] = [{"to": each.get("to")} if isinstance(each, dict) else each for each in step["continue_to"]]
+        keys["continue_to"] = [
+            {"to": each.get("to")} if isinstance(each, dict) else each for each in step["continue_to"]
+        ]
     return Step.parse(keys, at=(place,))
 
 
 def _node(step: dict[str, Any], place: str) -> Node:
-    is_loop = "steps" in step_types()[step["type"]].model_fields
-    return Node(step, place, loop=Flow(step.get("steps", []), f"{place}.steps") if is_loop else None)
+    return Node(step, place, loop=Flow(step.get("steps", []), f"{place}.steps") if _is_loop(step) else None)
+
+
+def _is_loop(step: dict[str, Any]) -> bool:
+    return "steps" in step_types()[step["type"]].model_fields
 
 
 # Reading
@@ -223,7 +230,7 @@ class _LaneReader:
 
     def _follow(self, lane: Lane, ends: set[str]) -> set[str]:
         """Adds all that comes after these steps alone, and returns the steps that the lane then ends with."""
-        while following := [name for name in self.unplaced if set(self.needs[name]) == ends and name not in self.targets]:
+        while following := self._next_after(ends):
             if len(following) == 1:
                 ends = self._place(following[0], lane)
             else:
@@ -231,6 +238,9 @@ class _LaneReader:
                 lane.nodes.append(Node(lanes=list(lanes.values())))
                 ends = {end for name, side in lanes.items() for end in self._follow(side, self._place(name, side))}
         return ends
+
+    def _next_after(self, ends: set[str]) -> list[str]:
+        return [name for name in self.unplaced if set(self.needs[name]) == ends and name not in self.targets]
 
     def _place(self, name: str, lane: Lane) -> set[str]:
         """Adds one step and its paths, and returns the steps that they end with."""

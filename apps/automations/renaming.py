@@ -43,7 +43,9 @@ def renamed(steps: Steps, old: str, new: str) -> Steps:
         elif step.get("needs") == old:
             step["needs"] = new
         if step.get("continue_to"):
-            step["continue_to"] = [each | {"to": new} if each.get("to") == old else each for each in step["continue_to"]]
+            step["continue_to"] = [
+                each | {"to": new} if each.get("to") == old else each for each in step["continue_to"]
+            ]
     return changed
 
 

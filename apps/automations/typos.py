@@ -72,7 +72,9 @@ class KnownFields:
                     yield f"{index}.{place}".rstrip("."), doubt
         elif isinstance(condition, dict):
             yield from (("field", doubt) for doubt in self._doubts_in_field(condition.get("field"), is_filter))
-            yield from (("value", doubt) for doubt in KnownFields(self.variables).doubts_in_templates(condition.get("value")))
+            yield from (
+                ("value", doubt) for doubt in KnownFields(self.variables).doubts_in_templates(condition.get("value"))
+            )
 
     def doubts_in_templates(self, value: Any) -> list[str]:
         return list(dict.fromkeys(doubt for each in expressions_in(value) for doubt in self.doubts_in(each)))
@@ -105,8 +107,10 @@ class KnownFields:
         return [self.variables] if name in self.variables else [self.variables, self.bare]
 
 
-def _absent(tree: Mapping[str, Any], values: list[Any], above: tuple[str, ...] = (), *, any_case: bool = False) -> Iterator[str]:
-    """A message for each path in the tree that none of the values has. Nulls and empty lists show nothing either way."""
+def _absent(
+    tree: Mapping[str, Any], values: list[Any], above: tuple[str, ...] = (), *, any_case: bool = False
+) -> Iterator[str]:
+    """A message for each path in the tree that none of the values has. Nulls and empty lists prove nothing."""
     values = [each for each in _elements(values) if each is not None and each is not MISSING]
     if not values or any(each is UNKNOWN for each in values):
         return
@@ -124,8 +128,8 @@ def _absence(above: tuple[str, ...], name: str, objects: list[Any]) -> str:
     if above in (("results",), ("steps",)):
         return f"No step called {quoted(name)} runs before this one."
     problem = f"The samples have no {quoted(format_path([*above, name]))}."
-    fields = find_fields(objects, max_depth=_DEEPEST_COMPARED, max_fields=_MOST_COMPARED)
-    deeper = next((parts for parts in fields if parts[-1] == name), None)
+    fields = find_fields(objects, max_depth=_DEEPEST_COMPARED, max_fields=_MOST_COMPARED, enter_lists=True)
+    deeper = next(([part for part in parts if part != 0] for parts in fields if parts[-1] == name), None)
     names = [str(parts[0]) for parts in fields if len(parts) == 1]
     close = get_close_matches(name[:100], [each[:100] for each in names], 1, 0.75)
     if deeper or close:

@@ -122,7 +122,7 @@ else:
 
 
 async def holds(condition: StepCondition, scope: Scope) -> bool:
-    """Whether a step's condition holds. A rule's field starts at a variable, such as `trigger`. Raises ExecutionError."""
+    """Whether a step's condition holds. A rule's field starts at a variable. Raises ExecutionError."""
     if isinstance(condition, str):
         return await Condition.parse(condition).holds(scope)
     for group in condition:

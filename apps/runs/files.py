@@ -180,6 +180,12 @@ def share_event_files(run_ids: Collection[str], heir_id: str) -> None:
     attach(heir_id, _locked(StoredFile.unscoped.filter(pk__in=theirs, delete_after=None)))
 
 
+def share_files(run_ids: Collection[str], heir_id: str) -> None:
+    """Lets the test of a step use all the files of these runs. Call it in a transaction."""
+    theirs = RunFile.unscoped.filter(run__in=run_ids).values("file")
+    attach(heir_id, _locked(StoredFile.unscoped.filter(pk__in=theirs, delete_after=None)))
+
+
 def release_files_of(deleted_run_ids: Collection[str]) -> None:
     """Deletes the files that only these runs used, once the transaction that has deleted the runs is committed."""
     uses = RunFile.unscoped.filter(run__in=deleted_run_ids).exclude(Exists(Run.unscoped.filter(pk=OuterRef("run"))))

@@ -63,7 +63,7 @@ def test_records_that_cannot_be_tried_make_it_an_upper_limit(flow, monkeypatch):
 def test_the_editor_asks_before_it_publishes(flow, owner):
     def press_publish(number, **more):
         definition = flow.document | {"trigger": flow.document["trigger"] | above(number)}
-        form = {"do": "publish", "tab": "yaml", "opened": sign(definition)} | more
+        form = {"do": "publish", "panel": "yaml", "opened": sign(definition)} | more
         return client_of(owner).post(f"{flow.path}/edit", form)
 
     assert "runs for 3 records" in press_publish(7).text

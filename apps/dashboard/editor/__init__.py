@@ -1,1 +1,1 @@
-"""What the editor's page is made of: its state, the diagram of the steps, the forms, and what they offer and preview."""
+"""What the editor's page is made of: its state, the diagram of the steps, the forms, their offers and previews."""

@@ -9,8 +9,8 @@ from typing import Any
 from apps.automations.flow import Flow, Lane, Node, all_steps
 from apps.catalogue.lookup import Catalogue
 from apps.catalogue.schema import App
-from apps.dashboard.editor.form.app_inputs import operation_named_by
 from apps.common.schema import as_list
+from apps.dashboard.editor.form.app_inputs import operation_named_by
 from apps.dashboard.editor.form.specs import step_specs, trigger_specs
 from apps.dashboard.editor.tables import excerpt
 from apps.expressions.operators import OPERATORS

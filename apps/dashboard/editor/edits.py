@@ -8,14 +8,14 @@ from collections.abc import Callable
 from string import ascii_uppercase
 from typing import Any
 
+from apps.automation_services.samples import has_source
 from apps.automations.flow import Flow, all_steps, loops_around
 from apps.automations.renaming import id_for
-from apps.automation_services.samples import has_source
 from apps.catalogue.schema import Kind
-from apps.dashboard.editor.form.app_inputs import operation_named_by
 from apps.common.errors import ServiceError
 from apps.common.wording import counted
 from apps.dashboard.editor.diagram import title_of
+from apps.dashboard.editor.form.app_inputs import operation_named_by
 from apps.dashboard.editor.form.specs import new_step_keys, step_specs, trigger_specs
 from apps.dashboard.editor.state import TRIGGER, Definition, EditorState
 

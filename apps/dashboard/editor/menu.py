@@ -50,7 +50,9 @@ def menu_of(editor: EditorState) -> Menu:
 
     def operations(entry: Entry, words: str, limit: int) -> list[Option]:
         return [
-            Option(" ".join([use_operation, *slot, entry.app.slug, each.id]), each.title, each.description, app=entry.app)
+            Option(
+                " ".join([use_operation, *slot, entry.app.slug, each.id]), each.title, each.description, app=entry.app
+            )
             for each in entry.operations(kind, words, limit)
         ]
 

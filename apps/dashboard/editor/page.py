@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from django.utils import timezone
 
+from apps.automation_services.lifecycle import check_draft
 from apps.automation_services.sample_scopes import SampleScopes
 from apps.automation_services.samples import Samples, has_source
 from apps.automation_services.step_tests import UNTESTABLE_TYPES, StepTests
-from apps.automation_services.lifecycle import check_draft
 from apps.billing.metering import Quota, quota_of
 from apps.common.documents import Unreadable, lines_of
 from apps.common.errors import Invalid
@@ -39,7 +39,7 @@ def scopes_of(editor: EditorState) -> SampleScopes:
 
 
 def page_context(editor: EditorState, refusal: Invalid | None = None) -> dict[str, Any]:
-    """`refusal` is why a button could not do its work. Without one, fields that are still empty are not complained of."""
+    """`refusal` is why a button could not do its work. Without one, an empty field gets no complaint."""
     is_unsaved = editor.is_unsaved
     scopes = scopes_of(editor)
     quota = quota_of(editor.automation.account_id, timezone.now())
@@ -65,7 +65,9 @@ def page_context(editor: EditorState, refusal: Invalid | None = None) -> dict[st
         return context | {"line_notes": _line_notes(editor, problems, doubts)}
     if editor.panel in (ADD, TRIGGERS):
         context["menu"] = menu_of(editor)
-    _attach(editor, problems.fields, doubts, is_refused=refusal is not None)
+    # While a field cannot be read, what the schema makes of the guess would only confuse.
+    shown = problems.fields if editor.is_readable else {}
+    _attach(editor, shown, doubts, is_refused=refusal is not None)
     return context
 
 

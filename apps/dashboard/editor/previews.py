@@ -58,7 +58,9 @@ def previews(editor: EditorState, scopes: SampleScopes, quota: Quota) -> dict[st
             _preview(field, scopes.of_request())
     is_poll, trigger = has_source(definition), definition["trigger"]
     return {
-        "schedule": _schedule(definition.get("schedule", {} if is_poll else None), quota, automation.pk, is_poll=is_poll),
+        "schedule": _schedule(
+            definition.get("schedule", {} if is_poll else None), quota, automation.pk, is_poll=is_poll
+        ),
         "matches": _matches(automation.account_id, trigger, definition.get("context", {}), scopes.samples.records),
     }
 

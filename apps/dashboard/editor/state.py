@@ -21,6 +21,7 @@ from apps.common.errors import Invalid
 from apps.dashboard.editor.diagram import title_of
 from apps.dashboard.editor.form import Form, document_form, step_form
 from apps.dashboard.editor.form.base import Field
+from apps.dashboard.editor.form.groups import Group
 from apps.dashboard.editor.form.inputs import as_in_browser
 from apps.dashboard.editor.form.specs import trigger_specs
 from apps.dashboard.editor.signed_state import sign, unsign
@@ -124,6 +125,12 @@ class EditorState:
             new_id = old_id
         steps = [typed | {"id": old_id} if step["id"] == old_id else step for step in steps]
         return steps if new_id == old_id else renamed(steps, old_id, new_id)
+
+    @property
+    def left_out(self) -> list[str]:
+        """The labels of the values that the panel opened with, and that a choice has since left out."""
+        self.best_guess()
+        return [label for field in self.fields if isinstance(field, Group) for label in field.left_out]
 
     @property
     def is_readable(self) -> bool:

@@ -63,7 +63,9 @@ def _data(editor: EditorState, scopes: SampleScopes, diagram: Diagram) -> Iterat
         scope, own = scopes.of_step(place), scopes.of_outcome(place).variables["response"]
         if own is not None:
             note = "Test this step to see the fields of its answer." if own is UNKNOWN else ""
-            yield Source("This step’s answer", (Usable.OUTCOME,), _offers(("response",), [own], "The whole answer"), note)
+            yield Source(
+                "This step’s answer", (Usable.OUTCOME,), _offers(("response",), [own], "The whole answer"), note
+            )
         if loops_around(place):
             elements = scope.known.variables["item"]
             yield Source("The loop’s element", _IN_STEPS, _offers(("item",), elements, "The whole element"))
@@ -117,7 +119,9 @@ def _constants(scopes: SampleScopes) -> Iterator[Source]:
 def _placeholders(account_id: str) -> Source:
     names = Secret.objects.of(account_id).order_by("name").values_list("name", flat=True)
     offers = [Offer(name, "Secret", "${" + name + ".SECRET}", key=name) for name in names]
-    offers += [Offer(name, each.description, "${" + name + "}", key=name.lower()) for name, each in PLACEHOLDERS.items()]
+    offers += [
+        Offer(name, each.description, "${" + name + "}", key=name.lower()) for name, each in PLACEHOLDERS.items()
+    ]
     return Source("Secrets and IDs", (Usable.REQUEST, Usable.STEPS), offers)
 
 
@@ -127,7 +131,10 @@ def _offers(start: Parts, values: list[Any], whole: str) -> list[Offer]:
         _offer((*start, *parts), _hint(value))._replace(label=storable(format_path(parts)))
         for parts, value in example_values(values).items()
     ]
-    return [*offers, _offer(start, _hint(values[0]))._replace(label=whole, key="" if start == ("trigger",) else str(start[-1]))]
+    return [
+        *offers,
+        _offer(start, _hint(values[0]))._replace(label=whole, key="" if start == ("trigger",) else str(start[-1])),
+    ]
 
 
 def _offer(parts: Parts, hint: str) -> Offer:

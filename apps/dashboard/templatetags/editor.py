@@ -9,9 +9,9 @@ from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
 from apps.automation_services.sample_scopes import OUTCOME_KEYS
-from apps.dashboard.editor.diagram import Card, DrawnLane
 from apps.automations.models import Version
 from apps.common.jsontext import storable
+from apps.dashboard.editor.diagram import Card, DrawnLane
 
 register = template.Library()
 

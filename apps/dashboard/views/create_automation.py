@@ -18,8 +18,8 @@ from apps.common.errors import Invalid
 from apps.common.schema import as_list
 from apps.dashboard.editor.diagram import diagram_of
 from apps.dashboard.editor.form.specs import trigger_specs
-from apps.dashboard.editor.tables import Table
 from apps.dashboard.editor.signed_state import sign, unsign
+from apps.dashboard.editor.tables import Table
 from apps.dashboard.forms import errors_on
 from apps.dashboard.forms.editor import DraftForm, ImportForm, SourceForm
 from apps.dashboard.pages import FORM, POST, SiteRequest, page

@@ -87,8 +87,9 @@ def _press(request: SiteRequest, editor: EditorState, button: str, *words: str) 
         case "test_step":
             return _test_step(request, editor)
         case "open":
+            before, left_out = [editor.opened, editor.view], editor.left_out
             editor.show(" ".join(words))
-            return {}
+            return {"undo": sign(before), "undo_text": f"Left out {', '.join(left_out)}."} if left_out else {}
     before = [editor.best_guess(), editor.panel if editor.step_form else TRIGGER]
     text = apply_edit(editor, button, list(words))
     return {"undo": sign(before), "undo_text": text} if text else {}
@@ -235,4 +236,6 @@ def choices(request: SiteRequest, automation: Automation) -> HttpResponse:
     except ServiceError as error:
         return JsonResponse({"offers": [], "note": str(error)})
     offers = [{"label": each.label, "hint": as_text(each.value), "template": as_text(each.value)} for each in offered]
-    return JsonResponse({"offers": offers, "note": "" if offers else f"{found.app.name} offers nothing to choose from."})
+    return JsonResponse(
+        {"offers": offers, "note": "" if offers else f"{found.app.name} offers nothing to choose from."}
+    )

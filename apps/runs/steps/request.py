@@ -10,8 +10,8 @@ from apps.common.errors import ExecutionError
 from apps.credentials.detection import issued_tokens, sent_tokens
 from apps.credentials.masking import Masker
 from apps.credentials.sending import send
-from apps.outbound.downloads import FileRule, name_of_file
 from apps.expressions.filters import StepCondition, holds
+from apps.outbound.downloads import FileRule, name_of_file
 from apps.outbound.parsers import parse
 from apps.outbound.rate_limits import Throttled, seconds_to_wait, throttled
 from apps.outbound.render import RequestTemplate

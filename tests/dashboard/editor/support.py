@@ -1,5 +1,6 @@
 """The editor's page without a browser: its controls, posted as a browser posts them."""
 
+import json
 from urllib.parse import urlencode
 
 from django.urls import reverse
@@ -57,9 +58,9 @@ class Editor:
         self.values |= {name: text if isinstance(text, list) else [text] for name, text in typed.items()}
         return self
 
-    def add(self, rows, choice=""):
+    def add(self, rows):
         """Returns the new row's name."""
-        row = controls(html.fromstring(self.post("row", list=rows, choice=choice).text))
+        row = controls(html.fromstring(self.post("row", list=rows).text))
         (key,) = row.pop(rows)
         self.values |= row | {rows: [*self.values[rows], key]}
         return f"{rows}.{key}"
@@ -67,6 +68,39 @@ class Editor:
     def press(self, verb):
         self._show(self.post("edit", do=verb))
         return self
+
+    def open(self, panel):
+        return self.press(f"open {panel}")
+
+    def samples(self, action="fetch", **more):
+        assert self.post("samples", samples=action, **more).status_code == 204
+        return self.preview()
+
+    def preview(self):
+        """Shows what the page would after a pause in typing. What is typed stays as it is."""
+        self.page = html.fromstring(self.post("preview").text)
+        return self
+
+    def notes(self, name):
+        """The text below a field, other than its help."""
+        [notes] = self.page.xpath("//*[@data-field=$name or @data-row=$name]", name=name)[0].xpath(
+            "(.//*[@class='notes-of-field'])[last()]"
+        )
+        return " ".join(
+            " ".join(each.itertext()) if each.get("data-tone") else each.text_content()
+            for each in notes
+            if "form-hint" not in each.classes
+        ).strip()
+
+    @property
+    def marks(self):
+        return {mark.getparent().get("id")[5:]: mark.get("data-mark") for mark in self.page.find_class("flow-mark")}
+
+    @property
+    def offers(self):
+        """What Insert offers, by source: each expression with its value."""
+        sources = json.loads(self.page.get_element_by_id("suggestions").get("data-suggestions"))["sources"]
+        return {each["title"]: {offer["expression"]: offer["hint"] for offer in each["offers"]} for each in sources}
 
     @property
     def saved(self):

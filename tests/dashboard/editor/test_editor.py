@@ -1,5 +1,11 @@
+from lxml import html
+
 from apps.automation_services import lifecycle
+from apps.automations.models import Automation
+from apps.runs.models import Run
 from tests.dashboard.editor.support import Editor, document
+from tests.support.driving import records, work
+from tests.support.server import Answer
 
 
 def test_the_banner_says_whether_polling_is_active(as_owner, owner):
@@ -12,3 +18,31 @@ def test_the_banner_says_whether_polling_is_active(as_owner, owner):
 def test_saving_shows_the_notices_that_the_api_gives(as_owner, owner):
     editor = Editor.of(as_owner, owner, document(steps=[{"id": "note", "type": "set", "value": "{{ triger.id }}"}]))
     assert "Did you mean trigger?" in editor.press("save").text
+
+
+def test_a_test_is_as_good_as_its_worst_run(as_owner, owner, server):
+    server.routes |= {
+        "/source": records(1, 2),
+        "/sink": lambda request: Answer("", 400 + 103 * (request.json["key"] == "2")),
+    }
+    hook = {"id": "hook", "type": "webhook", "url": f"{server.url}/sink"}
+    editor = Editor.of(as_owner, owner, document({"url": f"{server.url}/source"}, [hook]))
+    assert "Test result Running" in editor.press("test").text
+    work()
+    for run in Run.unscoped.all():
+        progress = as_owner.get(f"/automations/{editor.automation.pk}/edit/test-runs", {"run": run.pk})
+        assert "Test result Failed" in " ".join(html.fromstring(progress.text).text_content().split())
+
+    server.routes["/source"] = []
+    assert "Test result Nothing ran" in editor.press("test").text
+    server.routes["/source"] = Answer("", 500)
+    assert "Test result Failed" in editor.press("test").text
+
+
+def test_publishing_a_condition_that_finds_nothing_asks_first(as_owner, owner):
+    gate = {"id": "gate", "type": "condition", "when": "trigger.state = completed"}
+    editor = Editor.of(as_owner, owner, document(steps=[gate]))
+    assert "Gate: completed is read as a field" in editor.press("publish").text
+    assert Automation.unscoped.get().published is None
+    assert editor.post("edit", do="publish")["X-Saved"]
+    assert Automation.unscoped.get().published

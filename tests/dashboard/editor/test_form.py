@@ -3,13 +3,16 @@ from typing import Literal
 
 import pytest
 from django.http import QueryDict
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from apps.automation_services import lifecycle
+from apps.automations.document import TRIGGER_TYPES
+from apps.automations.flow import all_steps
+from apps.automations.models import Automation
 from apps.automations.steps import Step, step_types
-from apps.automations.triggers import PollTrigger
 from apps.common.durations import Duration
-from apps.dashboard.editor.form import DocumentForm, specs
+from apps.dashboard.editor.form import specs
 from apps.dashboard.editor.form.inputs import JsonInput, ValueInput, as_in_browser
 from apps.dashboard.editor.form.specs import Spec
 from tests.dashboard.editor.support import URL, Editor, document
@@ -82,29 +85,30 @@ DOCUMENTS = {
 }
 
 
-@pytest.mark.parametrize("definition", DOCUMENTS.values(), ids=DOCUMENTS)
-def test_saving_changes_only_what_was_edited(as_owner, owner, definition):
-    editor = Editor.of(as_owner, owner, definition)
-    assert editor.press("yaml").press("forms").fill({"name": "Renamed"}).press("save").errors == {}
+def tour(editor, definition):
+    """Opens every panel, and renames the automation in the YAML, so that all of that is read too."""
+    for panel in ("settings", *(place for place, _ in all_steps(definition.get("steps", []))), "trigger", "yaml"):
+        editor.open(panel)
+    editor.fill({"yaml": editor.values["yaml"][0].replace(f"name: {definition['name']}", "name: Renamed", 1)})
+    assert editor.open("trigger").press("save").errors == {}
     # As text, so that 1, 1.0 and true differ, and so does the order of keys.
     assert json.dumps(editor.saved) == json.dumps(definition | {"name": "Renamed"})
 
 
+@pytest.mark.parametrize("definition", DOCUMENTS.values(), ids=DOCUMENTS)
+def test_saving_changes_only_what_was_edited(as_owner, owner, definition):
+    tour(Editor.of(as_owner, owner, definition), definition)
+
+
 def test_an_edit_leaves_its_neighbours_as_they_were_spelled(as_owner, owner):
-    editor = Editor.of(as_owner, owner, EVERYTHING)
-    typed = {"trigger.headers.1.value": "x", "steps.7.steps.0.steps.0.timeout": "5", "context.0.value": "1"}
-    editor.fill(typed).press("save")
+    editor = Editor.of(as_owner, owner, EVERYTHING).fill({"trigger.headers.1.value": "x"})
+    editor.open("steps.7.steps.0.steps.0").fill({"steps.7.steps.0.steps.0.timeout": "5"})
+    editor.open("settings").fill({"context.0.value": "1"}).press("save")
     expected = json.loads(json.dumps(EVERYTHING))
     expected["trigger"]["headers"]["X-Empty"] = "x"
     expected["steps"][7]["steps"][0]["steps"][0]["timeout"] = 5
     expected["context"]["0"] = 1
     assert json.dumps(editor.saved) == json.dumps(expected)
-
-
-def test_edited_yaml_keeps_the_rest(as_owner, owner):
-    editor = Editor.of(as_owner, owner, EVERYTHING).press("yaml")
-    editor.fill({"yaml": editor.values["yaml"][0].replace("name: Orders", "name: Renamed")}).press("save")
-    assert json.dumps(editor.saved) == json.dumps(EVERYTHING | {"name": "Renamed"})
 
 
 TEXTS = st.text('a1e.-"{}[],: \n', max_size=6) | st.sampled_from(["true", "null", "NaN", "1.10", "{{ a }}"])
@@ -120,12 +124,107 @@ def test_typing_what_a_field_shows_gives_the_same_value(value, kind):
     assert field.errors == []
 
 
+# Text of any script, and all that YAML or a browser might take for something else.
+WORDS = st.text(st.characters(exclude_characters="{"), max_size=8) | st.sampled_from(
+    [
+        "no",
+        "~",
+        "1e3",
+        "0o7",
+        "1_0",
+        "2027-01-02",
+        "<<",
+        "=",
+        "- a",
+        "a: b",
+        "#",
+        " a\t",
+        "a\r\n",
+        "\x85",
+        "{{ trigger.a }}",
+    ]
+)
+DATA = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | WORDS,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(WORDS, inner, max_size=2),
+    max_leaves=3,
+)
+RULES = st.fixed_dictionaries({"field": st.just("trigger.a"), "op": st.just("equals"), "value": WORDS | st.integers()})
+GROUPS = st.lists(st.lists(RULES, min_size=1, max_size=2), min_size=1, max_size=2)
+CONDITIONS = GROUPS | st.booleans() | st.sampled_from(["a = 1", "{{ trigger.a }}", " a\n> 2"])
+PAIRS = st.dictionaries(WORDS, WORDS | st.lists(WORDS | st.integers(), max_size=2), max_size=2)
+DURATIONS = st.sampled_from([5, 0.5, "90s", "1 minute"])
+
+
+def keys(required, **optional):
+    required = {key: each if isinstance(each, st.SearchStrategy) else st.just(each) for key, each in required.items()}
+    return st.fixed_dictionaries(required, optional=optional)
+
+
+def requests(required, **optional):
+    method = st.sampled_from(["GET", "post", "PUT", "BREW"])
+    return st.one_of(
+        keys(required | {"url": URL}, method=method, query=PAIRS, timeout=DURATIONS, **optional, **{name: body})
+        for name, body in {"json": DATA, "body": WORDS, "form": PAIRS}.items()
+    )
+
+
+@st.composite
+def step_lists(draw, depth=0):
+    """Steps of several types, each of which may need any above it and lead to any below it."""
+    ids = [f"s{depth}{number}" for number in range(draw(st.integers(1, 4 - 2 * depth)))]
+    kinds = [
+        requests({"type": st.sampled_from(["http", "webhook"])}),
+        keys({"type": "poll", "url": URL}, until=CONDITIONS | st.just(["a", True]), every=DURATIONS),
+        keys({"type": "email", "to": WORDS | st.lists(WORDS, min_size=1, max_size=2), "subject": WORDS}, text=WORDS),
+        keys({"type": "set", "value": DATA}),
+        keys({"type": "store", "op": "get", "key": "a"}),
+        keys({"type": "condition", "when": CONDITIONS}),
+        keys({"type": "delay", "for": DURATIONS}),
+        keys({"type": "wait"}, timeout=st.none() | DURATIONS),
+        keys({"type": "branch", "continue_to": [{}]}),
+        *([] if depth else [keys({"type": "for_each", "items": "trigger.a", "steps": step_lists(1)})]),
+    ]
+    steps = []
+    for index, step_id in enumerate(ids):
+        paths = keys({}, to=st.sampled_from([None, *ids[index + 1 :]]), when=CONDITIONS, name=st.just("A path"))
+        shared = keys(
+            {"id": step_id},
+            name=st.sampled_from(["A step", " 步骤 "]),
+            needs=st.lists(st.sampled_from(ids[:index]), max_size=2) if index else st.just([]),
+            continue_to=st.lists(paths, min_size=1, max_size=2),
+            fail_when=CONDITIONS | st.just([]),
+            **{"if": CONDITIONS},
+        )
+        steps.append(draw(st.one_of(kinds)) | draw(shared))
+    return steps
+
+
+TRIGGERS = st.one_of(
+    requests({}, filter=GROUPS | st.just("a > 1"), fires_on=st.sampled_from(["updated", ["removed", "created"]])),
+    keys({"type": "webhook"}, filter=GROUPS | st.just([])),
+    keys({"type": "manual"}),
+)
+VALID_DOCUMENTS = keys(
+    {"name": "Any", "trigger": TRIGGERS, "steps": step_lists()},
+    context=st.dictionaries(WORDS, DATA, max_size=3),
+    schedule=keys({}, every=st.sampled_from([90, "1h30m", "Daily"]), windows=st.just({"from": "9:00"})),
+)
+
+
+@settings(max_examples=30, suppress_health_check=list(HealthCheck))
+@given(definition=VALID_DOCUMENTS)
+def test_any_valid_document_survives_the_editor_and_yaml_unchanged(as_owner, owner, definition):
+    editor = Editor.of(as_owner, owner, definition)
+    tour(editor, definition)
+    lifecycle.erase(Automation.unscoped.get(pk=editor.automation.pk))
+
+
 def test_every_field_of_the_schema_has_a_control():
-    steps = [{"id": name, "type": name} for name in step_types()]
-    form = DocumentForm(document(steps=steps))
-    groups = [form.fields["trigger"], *form.fields["steps"].children]
-    for model, group in zip([PollTrigger, *step_types().values()], groups, strict=True):
-        assert {field.alias or name for name, field in model.model_fields.items()} <= group.fields.keys()
+    for models, forms in ((TRIGGER_TYPES, specs.trigger_specs()), (step_types(), specs.step_specs())):
+        for name, model in models.items():
+            keys = {field.alias or key for key, field in model.model_fields.items()}
+            assert keys - {"type", "steps"} <= forms[name].fields.keys()
 
 
 def test_a_new_step_type_needs_no_editor_code(as_owner, owner, monkeypatch):
@@ -143,8 +242,9 @@ def test_a_new_step_type_needs_no_editor_code(as_owner, owner, monkeypatch):
     specs.step_specs.cache_clear()
     try:
         editor = Editor.of(as_owner, owner, document())
-        assert "Text messageSends a text message." in editor.text
-        step = editor.add("steps", "text_message")
+        assert "Text messageSends a text message." in editor.open("add 0 0").text
+        editor.press("insert 0 0 text_message")
+        step = "steps.0"
         typed = {editor.add(f"{step}.numbers"): "555", f"{step}.urgency": "high", f"{step}.flash": "on"}
         editor.fill(typed | {f"{step}.expires_in": "5m"}).press("save")
     finally:

@@ -7,7 +7,7 @@ def version(world):
 
 
 def opened(world):
-    return {"opened": sign(world.document), "list": "steps", "choice": "http", "step": "steps.0"}
+    return {"opened": sign(world.document), "list": "trigger.headers"}
 
 
 def proposal(world):
@@ -24,7 +24,7 @@ ROUTES = [
     Route("dashboard:automation-preview", EDITOR, "POST", automation, opened),
     Route("dashboard:automation-samples", EDITOR, "POST", automation, opened),
     Route("dashboard:automation-row", EDITOR, "POST", automation, opened),
-    Route("dashboard:automation-step", EDITOR, "POST", automation, opened),
+    Route("dashboard:automation-choices", EDITOR, "POST", automation, opened),
     Route("dashboard:automation-test-runs", VIEWER, "GET", automation),
     Route("dashboard:automation-versions", VIEWER, "GET", automation),
     Route("dashboard:version", VIEWER, "GET", version),

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.http import QueryDict
 
-from apps.dashboard.editor.form import composites, lists  # noqa: F401 (defining a kind of field is what registers it)
 from apps.automations.flow import Flow, Node
 from apps.catalogue.lookup import Catalogue
+from apps.dashboard.editor.form import composites, lists  # noqa: F401 (defining a kind of field is what registers it)
 from apps.dashboard.editor.form.app_inputs import with_app_inputs
 from apps.dashboard.editor.form.groups import Group
 from apps.dashboard.editor.form.specs import Spec, document_spec, step_specs, trigger_specs

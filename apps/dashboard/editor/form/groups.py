@@ -42,6 +42,8 @@ class Group(Field, kind="group"):
 
     def __init__(self, spec: Spec, name: str, initial: Any, data: QueryDict) -> None:
         super().__init__(spec, name, initial, data)
+        # The labels of the values that a choice leaves out, once it has been read.
+        self.left_out: list[str] = []
         self.opening = self.split(initial)
         self.fields = {key: self.child(key, part, self._opening_value(key, part)) for key, part in spec.fields.items()}
         self.children = [each for each in self.fields.values() if each.initial or not each.spec.only_if_set]
@@ -125,6 +127,7 @@ class Group(Field, kind="group"):
         for control in self.children:
             lost = [f"“{each.spec.label}”" for each in hidden if control.key in each.spec.when and each.initial]
             if lost and control.applies and control.changed:
+                self.left_out += lost
                 control.warnings.append(f"This choice leaves out {', '.join(lost)}. Switch back to keep that.")
 
     def places(self) -> Iterator[tuple[str, Field]]:

@@ -197,6 +197,12 @@ class CheckboxList(Field, kind="checks"):
         return {each: self.spec.options.get(each, each) for each in (*self.spec.options, *self.opening)}
 
     @property
+    def boxes(self) -> list[tuple[str, str, str]]:
+        """Each option's value and label, and a name that it shares with those that it can be chosen with."""
+        sets = {value: values[0] for values in self.spec.compatible for value in values}
+        return [(value, label, sets.get(value, value) if sets else "") for value, label in self.options.items()]
+
+    @property
     def changed(self) -> bool:
         return set(self.checked) != set(self.opening)
 

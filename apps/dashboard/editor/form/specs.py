@@ -33,8 +33,8 @@ class Spec:
     default: Any = MISSING
     required: bool = False
     options: Mapping[str, str] = field(default_factory=dict)
-    # The options that cannot be chosen together with another.
-    alone: Sequence[str] = ()
+    # If there are any, the sets of options that can be chosen together. Any other option stands alone.
+    compatible: Sequence[Sequence[str]] = ()
     fields: Mapping[str, "Spec"] = field(default_factory=dict)
     item: "Spec | None" = None
     # The heading that it is folded away under. Without one it is always in view.

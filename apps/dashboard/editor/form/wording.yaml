@@ -128,7 +128,6 @@ RequestFields:
   format:
     section: Request and response
     label: Response format
-    width: 4
     options: &formats {json: JSON, ndjson: JSON Lines, xml: XML, text: Plain text, feed: "RSS, Atom or JSON feed", csv: CSV, html: A web page}
   columns:
     section: Request and response
@@ -177,7 +176,9 @@ RequestFields:
       other: {label: Other codes, width: 4, placeholder: "207, 404"}
 
 PollTrigger:
+  method: {width: 12}
   url:
+    width: 12
     label: API endpoint URL
     add: Add another URL
     item: {placeholder: "https://api.example.com/orders"}
@@ -209,7 +210,7 @@ PollTrigger:
     section: When it fires
     label: Fire when
     help: Choose any of the first three, or one or both of the next two, or one of the others alone.
-    alone: [response, response_changed, status_changed]
+    compatible: [[created, updated, removed], [starts_matching, stops_matching]]
     options:
       created: A record is new
       updated: A record changes
@@ -227,7 +228,6 @@ PollTrigger:
   first_poll: &first_poll
     section: First poll, order and limits
     label: On the first poll
-    width: 6
     options: {baseline: "Remember existing records, run none", run: Run the existing records too}
   sort:
     section: First poll, order and limits

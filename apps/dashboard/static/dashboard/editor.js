@@ -126,9 +126,7 @@
   };
 
   const uncheckRivals = (box) => {
-    for (const other of box.closest(".chips").querySelectorAll(box.matches("[data-alone]") ? "input" : "[data-alone]")) {
-      other.checked = other === box;
-    }
+    for (const other of box.closest(".chips").querySelectorAll("input")) other.checked &&= other.dataset.set === box.dataset.set;
   };
 
   // A narrow screen shows either the flow or the panel.
