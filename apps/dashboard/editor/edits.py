@@ -8,6 +8,7 @@ from collections.abc import Callable
 from string import ascii_uppercase
 from typing import Any
 
+from apps.automation_services.app_connections import connections_for
 from apps.automation_services.samples import has_source
 from apps.automations.flow import Flow, all_steps, loops_around
 from apps.automations.renaming import id_for
@@ -128,6 +129,9 @@ def _app_keys(editor: EditorState, kind: Kind, slug: str, operation_id: str) -> 
     found = operation_named_by(keys, editor.catalogue)
     if found is None:
         raise ServiceError(OUT_OF_DATE)
+    connections = connections_for(editor.automation.account, found.app) if found.app.sign_in else []
+    if len(connections) == 1:
+        keys["connection"] = connections[0].name
     return keys, found.operation.title
 
 

@@ -1,13 +1,13 @@
 """What the open panel's fields would come to: each value and condition on the chosen sample, the filter on all the
 samples, and the schedule's next fires. Each preview reads only its own part of the document."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from asgiref.sync import async_to_sync
 from django.utils import timezone
 
-from apps.automation_services.sample_scopes import OUTCOME_KEYS, NoSample, SampleScope, SampleScopes
+from apps.automation_services.sample_scopes import NoSample, SampleScope, SampleScopes
 from apps.automation_services.samples import has_source
 from apps.automations.steps import Conditions
 from apps.billing.metering import Quota
@@ -47,15 +47,15 @@ def previews(editor: EditorState, scopes: SampleScopes, quota: Quota) -> dict[st
     automation, definition = editor.automation, scopes.definition
     if editor.step_form:
         for field in editor.step_form.children:
-            is_outcome = field.key in OUTCOME_KEYS and field.spec.kind in ("condition", "paths")
-            _preview(field, scopes.of_outcome(editor.panel) if is_outcome else scopes.of_step(editor.panel))
+            scope_of = scopes.of_outcome if field.is_tested_on_the_answer else scopes.of_step
+            _preview(field.walk() if field.applies else (), scope_of(editor.panel))
     if editor.panel == SETTINGS:
         return {"batch": _schedule(definition.get("batch"), quota, automation.pk, is_poll=False)}
     if editor.panel != TRIGGER:
         return {}
-    for field in editor.form.fields["trigger"].children:
-        if field.key != "filter":
-            _preview(field, scopes.of_request())
+    # The table of samples stands for the filter's previews.
+    in_filters = {part for field in editor.fields if isinstance(field, ConditionField) for part in field.walk()}
+    _preview((field for field in editor.form.fields["trigger"].walk() if field not in in_filters), scopes.of_request())
     is_poll, trigger = has_source(definition), definition["trigger"]
     return {
         "schedule": _schedule(
@@ -65,8 +65,8 @@ def previews(editor: EditorState, scopes: SampleScopes, quota: Quota) -> dict[st
     }
 
 
-def _preview(top: Field, scope: SampleScope) -> None:
-    for field in top.walk() if top.applies else ():
+def _preview(fields: Iterable[Field], scope: SampleScope) -> None:
+    for field in fields:
         if not field.has_value or field.errors:
             continue
         try:

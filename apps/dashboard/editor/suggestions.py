@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from apps.automation_services.app_connections import connections_for
 from apps.automation_services.sample_scopes import SampleScopes
 from apps.automations.flow import loops_around
 from apps.automations.typos import UNKNOWN
@@ -45,10 +46,13 @@ def suggestions(editor: EditorState, scopes: SampleScopes, diagram: Diagram) -> 
     """The sources of values to insert, and the lists that plain inputs choose from."""
     account_id = editor.automation.account_id
     sources = [*_data(editor, scopes, diagram), *_constants(scopes), _placeholders(account_id)]
-    connections = Connection.objects.of(account_id).order_by("name").values_list("name", "type")
+    card = diagram.by_place.get(editor.panel)
+    connections = list(Connection.objects.of(account_id).order_by("name").defer("settings", "tokens"))
+    if card and card.app:
+        connections = connections_for(editor.automation.account, card.app)
     fields = example_values(scopes.samples.records)
     field_offers = [Offer(path := storable(format_path(parts)), _hint(value), path) for parts, value in fields.items()]
-    connection_offers = [Offer(name, kind, name) for name, kind in connections]
+    connection_offers = [Offer(each.name, each.type, each.name) for each in connections]
     lists = {
         "fields": Source("", (), field_offers, "" if fields else "Fetch samples to see their fields."),
         "connections": Source("", (), connection_offers, "" if connections else "Add one under Connections."),

@@ -8,7 +8,6 @@ from django import template
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
-from apps.automation_services.sample_scopes import OUTCOME_KEYS
 from apps.automations.models import Version
 from apps.common.jsontext import storable
 from apps.dashboard.editor.diagram import Card, DrawnLane
@@ -25,11 +24,6 @@ def with_code(text: Any) -> SafeString:
 @register.filter
 def as_json(value: Any) -> str:
     return json.dumps(value)
-
-
-@register.filter
-def is_outcome_key(key: str) -> bool:
-    return key in OUTCOME_KEYS
 
 
 @register.simple_tag

@@ -1,4 +1,3 @@
-import json
 import re
 
 import pytest
@@ -9,6 +8,7 @@ from apps.account_services import signup
 from apps.automation_services import lifecycle
 from apps.automations.models import Automation
 from apps.automations.steps import step_types
+from apps.common.documents import same_document
 from apps.credentials.services import put_secret
 from tests.catalogue.support import desk_definition, install
 from tests.dashboard.editor.support import document
@@ -43,7 +43,7 @@ class Hands:
 
     def press(self, name, **options):
         """Presses a button that draws the editor again, and waits for that."""
-        old = self.page.query_selector("#editor")
+        old = self.page.wait_for_selector("#editor")
         self.page.get_by_role("button", name=name, **options).last.click()
         old.wait_for_element_state("hidden")
 
@@ -338,18 +338,17 @@ def test_the_filter_builder_shows_matches_until_the_url_changes(hands, owner, se
 def test_a_browser_respells_nothing(hands, owner):
     page = hands.open(owner, EVERYTHING).page
     screenshot(page, "everything")
-    for place in ("steps.0", "steps.2", "steps.3"):
-        with page.expect_response("**/edit"):
-            page.locator(f"[id='card-{place}']").click()
+    for title in ("2. Call", "4. Hook", "5. Mail"):
+        hands.press(title)
     hands.press("YAML")
-    hands.press("Name and settings")
+    hands.press("Settings")
     hands.field("Name").fill("")
     hands.press("Flow")
     hands.press("Save", exact=True)
     expect(hands.field("Name")).to_be_focused()
     assert serious_violations(page) == []
     hands.field("Name").fill("Renamed")
-    assert json.dumps(hands.save()) == json.dumps(EVERYTHING | {"name": "Renamed"})
+    assert same_document(hands.save(), EVERYTHING | {"name": "Renamed"})
 
 
 def test_errors_stand_at_their_line_in_yaml_and_in_a_body(hands, owner):
@@ -387,7 +386,7 @@ def test_what_is_typed_outlasts_the_tab_and_the_session(hands, owner):
 
     Session.objects.all().delete()
     other.field("Message").fill("Typed after the session ended")
-    other.page.get_by_label("Email").fill(owner.user.email)
+    other.page.get_by_role("textbox", name="Email").fill(owner.user.email)
     other.page.get_by_label("Password").fill(PASSWORD)
     other.page.keyboard.press("Enter")
     expect(other.field("Message")).to_have_value("Typed after the session ended")

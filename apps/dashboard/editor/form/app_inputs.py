@@ -45,7 +45,7 @@ def _spec_of(each: Input, *, is_in_view: bool) -> Spec:
     is_required = each.required and each.default is None
     shared: dict[str, Any] = {
         "label": each.title,
-        "help": each.description,
+        "help": each.help,
         "required": is_required,
         "section": "" if is_required or is_in_view else "More inputs",
     }

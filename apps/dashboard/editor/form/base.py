@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from django.http import QueryDict
 
+from apps.automation_services.sample_scopes import OUTCOME_KEYS
 from apps.dashboard.editor.form.specs import Spec
 from apps.expressions.paths import MISSING
 
@@ -69,6 +70,10 @@ class Field:
     @property
     def is_set(self) -> bool:
         return self.applies and self.has_value
+
+    @property
+    def is_tested_on_the_answer(self) -> bool:
+        return self.key in OUTCOME_KEYS and self.spec.kind in ("condition", "paths")
 
     @property
     def id(self) -> str:

@@ -67,7 +67,7 @@
     const wasTesting = test?.dataset.refreshIn;
     for (const part of fresh.querySelectorAll("[data-live]")) {
       const shown = document.getElementById(part.id);
-      if (shown && !shown.isEqualNode(part)) Idiomorph.morph(shown, part);
+      if (shown && !shown.isEqualNode(part)) Idiomorph.morph(shown, part, { callbacks: { beforeAttributeUpdated: (name) => name !== "open" } });
     }
     markUnsaved("unsaved" in document.getElementById("suggestions").dataset);
     if (wasTesting && !test.dataset.refreshIn) test.scrollIntoView({ block: "nearest" });
