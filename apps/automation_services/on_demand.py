@@ -165,4 +165,7 @@ def sample_events(
     if not result.events and (problem := diagnostics.get("error") or " ".join(diagnostics.get("warnings", ()))):
         raise ServiceError(problem)
     masker = credentials.masker
-    return [Event(event.type, masker.data(event.record), masker.text(event.key)) for event in result.events[:count]]
+    return [
+        Event(event.type, masker.data(event.record), masker.text(event.key), parent=masker.data(event.parent))
+        for event in result.events[:count]
+    ]

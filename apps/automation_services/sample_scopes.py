@@ -89,7 +89,7 @@ class SampleScopes:
 
     def of_request(self) -> SampleScope:
         """That of the trigger's own request."""
-        variables = dict.fromkeys(variables_in(Usable.REQUEST), UNKNOWN) | {"context": self._context}
+        variables = self._unknown_variables(Usable.REQUEST) | {"context": self._context}
         return self._scope(variables, variables)
 
     def of_filter(self) -> SampleScope:
@@ -184,7 +184,7 @@ class SampleScopes:
 
     def _variables(self, usable: Usable, record: Any) -> dict[str, Any]:
         alias = self.definition["trigger"].get("output")
-        variables = dict.fromkeys(variables_in(usable), UNKNOWN)
+        variables = self._unknown_variables(usable)
         variables |= record_variables(record, alias if isinstance(alias, str) else None, self._context)
         # A sample is a record as it is listed, and says nothing of what a change to it would be.
         event: dict[str, Any] = dict.fromkeys(VARIABLES["event"].fields, UNKNOWN)
@@ -192,6 +192,16 @@ class SampleScopes:
             event |= {"type": self.tests.event.type, "key": self.tests.event.key or None}
             event |= self.tests.event.request or {}
         variables["event"] = event
+        return variables
+
+    def _unknown_variables(self, usable: Usable) -> dict[str, Any]:
+        """The variables of a part of the document, of which only `parent` is filled in."""
+        variables = dict.fromkeys(variables_in(usable), UNKNOWN)
+        trigger, event = self.definition["trigger"], self.samples.event
+        if event and event.parent is not None:
+            variables["parent"] = event.parent
+        elif event or not (trigger.get("each") or trigger.get("type") == "app"):
+            del variables["parent"]
         return variables
 
     @property

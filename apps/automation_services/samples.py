@@ -30,7 +30,7 @@ _NO_PART_OF_THE_SOURCE = (
     *("overlap", "output", "timeout", "retries", "rate"),
 )
 _WHOLE_RESPONSE_EVENTS = ("response", "response_changed", "status_changed")
-_KEPT_OF_AN_EVENT = ("type", "key", "record", "previous", "changes", "request")
+_KEPT_OF_AN_EVENT = ("type", "key", "record", "previous", "changes", "request", "parent")
 
 
 class Samples:

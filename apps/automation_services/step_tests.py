@@ -82,7 +82,7 @@ class StepTests:
     @cached_property
     def event(self) -> Event:
         event = self.samples.event or Event("manual", {})
-        return Event("batch", [event.record]) if self.definition.get("batch") else event
+        return Event("batch", [event.in_batch()]) if self.definition.get("batch") else event
 
     @cached_property
     def _digests(self) -> dict[str, str]:

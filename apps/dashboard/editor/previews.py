@@ -61,7 +61,7 @@ def previews(editor: EditorState, scopes: SampleScopes, quota: Quota) -> dict[st
         "schedule": _schedule(
             definition.get("schedule", {} if is_poll else None), quota, automation.pk, is_poll=is_poll
         ),
-        "matches": _matches(automation.account_id, trigger, definition.get("context", {}), scopes.samples.records),
+        "matches": _matches(automation.account_id, trigger, definition.get("context", {}), scopes.samples.events),
     }
 
 
@@ -114,14 +114,15 @@ def _schedule(schedule: Any, quota: Quota, automation_id: str, *, is_poll: bool)
     }
 
 
-def _matches(account_id: str, trigger: dict[str, Any], context: Any, records: Sequence[Any]) -> dict[str, Any]:
+def _matches(account_id: str, trigger: dict[str, Any], context: Any, events: Sequence[Event]) -> dict[str, Any]:
     """The table of sample records, with the filter's verdict on each."""
+    records = [event.record for event in events]
     if not records:
         return {}
     parts = {"filter": trigger.get("filter"), "output": trigger.get("output"), "context": context}
     try:
         filtering = _Filtering.parse(parts)
-        reasons = _rejections(account_id, filtering, records)
+        reasons = _rejections(account_id, filtering, events)
     except Invalid as error:
         return _without_verdicts(records) | {"problem": _first_message(error)}
     except ExecutionError as error:
@@ -146,12 +147,14 @@ def _without_verdicts(records: Sequence[Any]) -> dict[str, Any]:
     return {"table": table, "rows": [(None, row) for row in table.rows]}
 
 
-def _rejections(account_id: str, filtering: _Filtering, records: Sequence[Any]) -> list[str | None]:
+def _rejections(account_id: str, filtering: _Filtering, events: Sequence[Event]) -> list[str | None]:
     """For each record, why the filter rejects it, or None if it passes."""
     scopes = []
-    for record in records:
-        variables = record_variables(record, filtering.output, filtering.context)
-        scopes.append(Scope(account_id, variables | {"event": Event("created", record).summary()}))
+    for event in events:
+        variables = record_variables(event.record, filtering.output, filtering.context) | {"event": event.summary()}
+        if event.parent is not None:
+            variables["parent"] = event.parent
+        scopes.append(Scope(account_id, variables))
     return async_to_sync(Filter.compile(filtering.filter).rejections)(scopes)
 
 

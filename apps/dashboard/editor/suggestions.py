@@ -11,7 +11,7 @@ from apps.common.jsontext import storable
 from apps.credentials.models import Connection, Secret
 from apps.dashboard.editor.diagram import Diagram
 from apps.dashboard.editor.form.app_inputs import operation_named_by
-from apps.dashboard.editor.state import TRIGGER, YAML, EditorState
+from apps.dashboard.editor.state import TRIGGER, EditorState
 from apps.dashboard.editor.tables import example_values, excerpt
 from apps.expressions.jsonata import path_expression
 from apps.expressions.names import PLACEHOLDERS, VARIABLES, Usable
@@ -63,7 +63,8 @@ def suggestions(editor: EditorState, scopes: SampleScopes, diagram: Diagram) -> 
 def _data(editor: EditorState, scopes: SampleScopes, diagram: Diagram) -> Iterator[Source]:
     """The nearest first: the step's own answer, the loop's element, the record, and the steps before."""
     place = editor.panel
-    if place in scopes.tests.steps:
+    is_step = place in scopes.tests.steps
+    if is_step:
         scope, own = scopes.of_step(place), scopes.of_outcome(place).variables["response"]
         if own is not None:
             note = "Test this step to see the fields of its answer." if own is UNKNOWN else ""
@@ -74,7 +75,10 @@ def _data(editor: EditorState, scopes: SampleScopes, diagram: Diagram) -> Iterat
             elements = scope.known.variables["item"]
             yield Source("The loop’s element", _IN_STEPS, _offers(("item",), elements, "The whole element"))
     yield _record(editor, scopes, diagram)
-    if place in scopes.tests.steps:
+    if parent := scopes.of_request().variables.get("parent"):
+        offers = _offers(("parent",), [parent], "The whole parent")
+        yield Source("The record’s parent", tuple(Usable), offers if is_step else _not_for_rules(offers))
+    if is_step:
         for node in scopes.tests.flow.steps_before(place):
             card, output = diagram.by_place[node.place], scopes.output_of(node.place)
             if output is not None:
@@ -84,13 +88,10 @@ def _data(editor: EditorState, scopes: SampleScopes, diagram: Diagram) -> Iterat
                 offers = _offers(("results", node.step["id"]), [output], "The whole output")
                 yield Source(f"{card.number}. {card.title}", _IN_STEPS, offers, note)
     for name, variable in VARIABLES.items():
-        # A filter's rules name fields of the record alone.
         offers = [_offer((name, field), hint) for field, hint in variable.fields.items()]
-        if place in (TRIGGER, YAML):
-            offers = [offer._replace(path="") for offer in offers]
         if offers:
             usable_in = (*variable.usable_in, *(_IN_STEPS if Usable.STEPS in variable.usable_in else ()))
-            yield Source(variable.description, usable_in, offers)
+            yield Source(variable.description, usable_in, offers if is_step else _not_for_rules(offers))
 
 
 def _record(editor: EditorState, scopes: SampleScopes, diagram: Diagram) -> Source:
@@ -117,7 +118,7 @@ def _example(editor: EditorState, part: dict[str, Any], otherwise: Any, advice: 
 def _constants(scopes: SampleScopes) -> Iterator[Source]:
     offers = _offers(("context",), [scopes.definition.get("context")], "")[:-1]
     if offers:
-        yield Source("Constants", tuple(Usable), [offer._replace(path="") for offer in offers])
+        yield Source("Constants", tuple(Usable), _not_for_rules(offers))
 
 
 def _placeholders(account_id: str) -> Source:
@@ -145,6 +146,11 @@ def _offer(parts: Parts, hint: str) -> Offer:
     expression = storable(path_expression(parts))
     name = storable(str(parts[-1]))
     return Offer(name, hint, "{{ " + expression + " }}", expression, storable(format_path(parts)), name)
+
+
+def _not_for_rules(offers: list[Offer]) -> list[Offer]:
+    """For what is no field of a record, which is all that a filter's rule can name."""
+    return [offer._replace(path="") for offer in offers]
 
 
 def _hint(value: Any) -> str:

@@ -135,3 +135,16 @@ def test_until_is_checked_against_the_tested_answer(building, server):
 def test_a_filter_that_names_what_the_samples_lack_is_flagged(building):
     editing = building().fill({"trigger.filter.mode": "expression", "trigger.filter.expression": "totl > 1"})
     assert "Did you mean total?" in editing.preview().notes("trigger.filter.expression")
+
+
+def test_a_nested_source_offers_its_parent(as_owner, owner, server):
+    server.routes |= {"/shops": [{"id": "north"}], "/shops/north": ORDERS}
+    trigger = {"url": server.url + "/shops/{{ parent.id }}", "each": {"url": f"{server.url}/shops"}}
+    editing = Editor.of(
+        as_owner, owner, document(trigger | {"filter": "parent.id = 'north'"}, [note("a", "{{ parent.id }}")])
+    )
+    assert "2 of 2 pass" in editing.samples().text
+    assert editing.open("steps.0").offers["The record’s parent"]["parent.id"] == "north"
+    assert editing.press("test_step").notes("steps.0.value") == "Sample north"
+    work()
+    assert 'Output"north"' in editing.preview().text
