@@ -396,6 +396,20 @@ def test_what_is_typed_outlasts_the_tab_and_the_session(hands, owner):
     assert other.page.evaluate("localStorage.length") == 0
 
 
+def test_an_app_is_connected_from_its_step(hands, owner, server):
+    install(owner, desk_definition(server))
+    server.routes["/me"] = {"login": "kim"}
+    page = hands.open(owner, document()).page
+    hands.add("Desk")
+    hands.press("Add a note")
+    hands.field("Text").fill("Not saved yet")
+    page.get_by_role("link", name="Connect Desk").click()
+    page.get_by_label("Token").fill("a token of some length")
+    page.keyboard.press("Enter")
+    expect(hands.field("Connection")).to_have_value("desk")
+    expect(hands.field("Text")).to_have_value("Not saved yet")
+
+
 def test_a_phone_with_large_text_shows_the_flow_or_the_panel_and_all_of_publish(hands, owner, server, contacts):
     server.routes["/sink"] = Answer("No.", 400)
     page, step = hands.page, {"id": "hook", "type": "webhook", "name": "Long" * 50, "url": f"{server.url}/sink"}

@@ -38,15 +38,27 @@
     backUp();
   };
 
-  const restore = () => {
+  const restore = async () => {
     const kept = editor().dataset.backup && localStorage.getItem(editor().dataset.backup);
     if (!kept) return;
     const values = new FormData();
     for (const [name, value] of new URLSearchParams(kept)) values.append(name, value);
     values.set("do", "restore");
     editor().inert = true;
-    htmx.ajax("POST", editor().getAttribute("action"), { source: document.body, target: editor(), swap: "outerHTML", values })
-      .finally(() => (editor().inert = false));
+    const request = { source: document.body, target: editor(), swap: "outerHTML", values };
+    await htmx.ajax("POST", editor().getAttribute("action"), request).catch(() => {});
+    editor().inert = false;
+  };
+
+  // The page that connects an app leads back here with the new connection's name.
+  const useNewConnection = () => {
+    const name = new URLSearchParams(location.search).get("connected");
+    const input = editor().querySelector("[data-picker=connections]");
+    if (!name || !input) return;
+    history.replaceState(null, "", location.pathname);
+    show("panel");
+    input.value = name;
+    edited();
   };
 
   // Previews. An answer is dropped if anything has been typed or pressed since it was asked for.
@@ -219,12 +231,13 @@
   });
 
   pollwright.askEditor = ask;
-  on("DOMContentLoaded", () => {
+  on("DOMContentLoaded", async () => {
     show("flow");
     showWhatApplies();
     chosenInFlow()?.scrollIntoView({ block: "nearest", inline: "center" });
     if ("wantsSamples" in editor().dataset) changeSamples("fetch");
     followStepTest();
-    restore();
+    await restore();
+    useNewConnection();
   });
 }
