@@ -40,7 +40,9 @@ class RunSerializer(serializers.Serializer):
     poll = serializers.CharField(allow_null=True)
     title = serializers.CharField(allow_null=True, help_text="The record's title or name, if it has one.")
     trigger = AnyJson()
-    parent = serializers.DictField(allow_null=True, help_text="What the trigger's `each` listed for this record.")
+    parent = serializers.DictField(  # type: ignore[assignment]  # Declared fields are taken off the class.
+        allow_null=True, help_text="What the trigger's `each` listed for this record."
+    )
     event = serializers.DictField()
     error = serializers.CharField(allow_null=True, help_text="Its last failure, also while it retries.")
     failing_since = serializers.DateTimeField(allow_null=True)

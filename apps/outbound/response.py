@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, NamedTuple
@@ -88,11 +88,16 @@ class Parsed(NamedTuple):
     warnings: list[str]
 
 
-async def read_body(response: OutboundResponse, fields: RequestFields, guesses: dict[str, Any] | None = None) -> Parsed:
+async def read_body(
+    response: OutboundResponse,
+    fields: RequestFields,
+    guesses: dict[str, Any] | None = None,
+    known_ids: Collection[str] = (),
+) -> Parsed:
     """Parses the body as the request says. Raises ExecutionError."""
     body = Body(
         response.body, response.content_type, response.url, fields.columns, fields.delimiter, dict(guesses or {})
     )
-    body.items, body.fields = fields.items_selector, fields.fields
+    body.items, body.fields, body.known_ids = fields.items_selector, fields.fields, known_ids
     value = await offload(len(response.body), parse_body, body, fields.format)
     return Parsed(value, body.guesses, body.warnings)

@@ -1,6 +1,6 @@
 """Comparing a source's pages with what it remembers, to find the records that were created, updated or removed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 from typing import Any, NamedTuple
@@ -93,6 +93,14 @@ class ListingDiff:
 
     def keys_of(self, records: Sequence[Record]) -> list[str]:
         return self.identity.keys(records, self.context.masker)
+
+    def settled_keys(self) -> Collection[str]:
+        """The keys of records whose content cannot matter any more."""
+        listing = self.listing
+        if not self.compiled_trigger.needs_only_ids_of_known or listing.fired_elsewhere or self.state.needs_upgrade:
+            return ()
+        # A fingerprint means that a record is stored, and so has to be compared.
+        return () if any(listing.keys.values()) else listing.keys
 
     def start_from_top(self) -> None:
         """Expects the records that this poll has met to be listed once more."""

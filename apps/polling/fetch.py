@@ -1,6 +1,7 @@
 """Fetching one source's pages: rendering the request, sending it with its retries, and checking the response."""
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -85,12 +86,14 @@ class SourceFetch:
         self._refuse_app_failure(response)
         return response
 
-    async def parse(self, response: OutboundResponse, guesses: dict[str, Any]) -> Parsed:
+    async def parse(
+        self, response: OutboundResponse, guesses: dict[str, Any], known_ids: Collection[str] = ()
+    ) -> Parsed:
         """The body of a response that is a success. Raises ExecutionError for any other."""
         try:
             if response.status not in self._compiled_trigger.success_codes:
                 raise NotMatched(response)
-            parsed = await read_body(response, self._trigger, guesses)
+            parsed = await read_body(response, self._trigger, guesses, known_ids)
         except ExecutionError:
             self.show(response)
             raise

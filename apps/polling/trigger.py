@@ -51,6 +51,7 @@ class CompiledTrigger:
         "identity",
         "keeps_versions",
         "max_pages",
+        "needs_only_ids_of_known",
         "notices_removals",
         "parent_filter",
         "parents",
@@ -82,6 +83,7 @@ class CompiledTrigger:
         self.asks_for_changes = any("poll" in expression.names for expression in expressions)
         self.reads_everything = not (self.reads_until_known or self.asks_for_changes)
         self.notices_removals = "removed" in trigger.fires_on and self.reads_everything
+        self.needs_only_ids_of_known = not (self.keeps_versions or self.filter or _reads_more_than_ids(trigger))
         self.identity = Identity(trigger, self.asks_for_changes)
         self.endpoints = [
             Endpoint(url, _source_id(compiled, own, url), _digest(url), RequestTemplate(trigger, url))
@@ -104,8 +106,9 @@ def _trigger_of_parents(trigger: PollTrigger) -> PollTrigger:
     expressions = expressions_in(_as_json([trigger.url, trigger.headers, _request(trigger)]))
     watch = sorted(format_path([name]) for one in expressions for name in one.fields_of("parent"))
     # Its filter is applied when a parent's turn comes, so that it also judges those of the baseline.
-    own = {"url": (each.url,), "filter": None, "rate": each.rate or trigger.rate, "retries": trigger.retries}
-    return PollTrigger.model_construct(**dict(each) | own, watch=tuple(watch))
+    fields: dict[str, Any] = dict(each)
+    fields.update(url=(each.url,), filter=None, rate=each.rate or trigger.rate, retries=trigger.retries)
+    return PollTrigger.model_construct(**fields, watch=tuple(watch))
 
 
 def source_ids(compiled: CompiledVersion) -> set[str]:
@@ -120,6 +123,12 @@ def record_sources(compiled: CompiledVersion) -> QuerySet[Source]:
     if compiled.poll_trigger and compiled.poll_trigger.each:
         return sources.filter(parent_source__in=source_ids(compiled))
     return sources.filter(pk__in=source_ids(compiled))
+
+
+def _reads_more_than_ids(trigger: PollTrigger) -> bool:
+    """Whether anything but the `id` of a record that has fired can matter to a later poll."""
+    uses_body = trigger.items or trigger.include_body or trigger.checkpoint or trigger.pagination
+    return bool(uses_body or trigger.key or trigger.each or trigger.shape != "list")
 
 
 def _max_pages(trigger: PollTrigger) -> int:

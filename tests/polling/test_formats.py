@@ -1,5 +1,7 @@
 """What a parser guessed, and the page that a filter compares with, through whole polls."""
 
+from tests.support.server import Answer
+
 
 def test_a_csv_header_is_remembered_until_a_reset(flow):
     flow.create({"format": "csv", "key": "name"})
@@ -22,3 +24,25 @@ def test_a_new_amount_is_settled_by_the_known_records(flow):
     flow.create({"format": "csv", "filter": [[{"field": "amount", "op": "greater_than", "value": 100}]]})
     flow.poll("id;Amount\n1;950.00\n")
     assert flow.fires("id;Amount\n1;950.00\n2;1,250\n") == ["2"]
+
+
+def rss(*entries):
+    items = "".join(f"<item><guid>{guid}</guid><title>{title}</title></item>" for guid, title in entries)
+    return Answer(f"<rss><channel>{items}</channel></rss>".encode(), headers={"Content-Type": "application/rss+xml"})
+
+
+def test_skipping_a_feeds_known_entries_hides_no_new_one_and_no_clash(flow):
+    flow.create({"format": "feed"})
+    flow.poll(rss(("a", "First")))
+    assert flow.fires(rss(("b", "Second"), ("a", "First")), "title") == ["Second"]
+    poll = flow.poll(rss(("a", "Third"), ("b", "Second"), ("a", "First")))
+    assert (poll["records"], poll["fired"]) == (3, 0)
+    assert poll["warnings"] == ["Different records share the key a; only the first counts. Check `key`."]
+
+
+def test_a_feeds_known_entries_are_read_again_once_updates_are_wanted(flow):
+    flow.create({"format": "feed"})
+    flow.poll(rss(("a", "First"), ("b", "Second")))
+    flow.edit({"fires_on": ["updated"]})
+    assert flow.fires(rss(("a", "First"), ("b", "Second"), ("c", "Third"))) == []
+    assert flow.fires(rss(("a", "Changed"), ("b", "Second"), ("c", "Third")), "title") == ["Changed"]

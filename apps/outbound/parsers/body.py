@@ -1,7 +1,7 @@
 """What a parser is given."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -28,6 +28,8 @@ class Body:
     # The selectors of `format: html`.
     items: str | None = None
     fields: Mapping[str, str] = field(default_factory=dict)
+    known_ids: Collection[str] = ()
+    """The records of which only the `id` is wanted. A parser may leave their other fields out, to save time."""
 
     @property
     def charset(self) -> str | None:

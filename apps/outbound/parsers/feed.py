@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -20,6 +21,7 @@ from apps.outbound.parsers.xml import markup, name_of
 FEED_ROOT = re.compile(r"<((?:\w{1,20}:)?(?:rss|feed|RDF))(?:\s[^<>]*?)?(/?)>", re.IGNORECASE)
 _ENTRY_WITH_FIELDS = re.compile(r"<(?:item|entry)(?:\s[^<>]*+)?(?<!/)>[^<]*+<(?!/)")
 _RDF_ITEMS = ("{http://purl.org/rss/1.0/}item", "{http://my.netscape.com/rdf/simple/0.9/}item")
+_ATOM_ID = "{http://www.w3.org/2005/Atom}id"
 _ABOUT = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}about"
 _TOO_DEEP = "/*" * (MAX_DEPTH + 1)
 
@@ -38,7 +40,26 @@ def parse(body: Body) -> list[dict[str, Any]]:
         raise ExecutionError("The feed is too damaged for all its entries to be read.")
     # RSS has no rule for relative links. They lead to the site, which may not be where its feed is served.
     base = absolute(root.findtext("{*}channel/{*}link", "").strip(), feed_url(body)) or feed_url(body)
-    return [_Entry(element, root.prefix, base).record() for element in elements]
+    return [
+        {"id": id} if id else _Entry(element, root.prefix, base).record()
+        for element, id in zip(elements, _known_ids(elements, body.known_ids), strict=True)
+    ]
+
+
+def _known_ids(elements: list[etree._Element], known: Collection[str]) -> list[str | None]:
+    """For each entry its id, if that is known and stands in the usual place."""
+    if known:
+        ids = [_usual_id(element) for element in elements]
+        # Entries that share an id are read in full, so that it shows if they differ.
+        if len(set(ids)) == len(ids):
+            return [id if id in known else None for id in ids]
+    return [None] * len(elements)
+
+
+def _usual_id(element: etree._Element) -> str | None:
+    for child in element.iterchildren("guid" if element.tag == "item" else _ATOM_ID):
+        return _text(child)
+    return None
 
 
 def _root(text: str) -> etree._Element:

@@ -11,6 +11,8 @@ from html.entities import html5
 _CDATA_OR_COMMENT = re.compile(r"<!(?:\[CDATA\[(.*?)(?:\]\]>|\Z)|--.*?(?:-->|\Z))", re.DOTALL)
 _PROSE = re.compile(
     r"(<(title|description|summary|content|content:encoded)(?:\s[^<>]*+)?(?<!/)>)"
+    # Only text that has a `<` of its own.
+    r"(?=[^<]*+<(?!/(?:\2|item|entry)\s*>))"
     r"((?:[^<]++|<(?!/(?:\2|item|entry)\s*>))*+)"
 )
 _TAG = re.compile(r"</?[A-Za-z][^<>]*+>")

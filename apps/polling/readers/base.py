@@ -106,8 +106,8 @@ class SourceReader:
             listed=self.listed,
         )
 
-    async def _parse(self, response: OutboundResponse) -> Any:
-        parsed = await self.fetch.parse(response, self.state.guesses)
+    async def _parse(self, response: OutboundResponse, known_ids: Collection[str] = ()) -> Any:
+        parsed = await self.fetch.parse(response, self.state.guesses, known_ids)
         self.state.guesses = parsed.guesses
         self._page_id = ""
         self._warn(parsed.warnings)

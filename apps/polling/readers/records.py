@@ -194,7 +194,7 @@ class RecordReader(SourceReader):
         self._first_response = None
         if response.status == 404 and position is not None and pagination.is_numbered(self.trigger.pagination):
             return None
-        body = await self._parse(response)
+        body = await self._parse(response, self.diff.settled_keys())
         extracted = await offload(len(response.body), find_records, body, self.trigger)
         following = pagination.next_position(self.trigger.pagination, position, response, body, len(extracted.records))
         return _Page(request, response, body, extracted, following)
