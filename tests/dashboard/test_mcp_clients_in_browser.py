@@ -2,6 +2,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from apps.accounts.models import Role
 from tests.oauth_provider.support import Connector, register
+from tests.support.accessibility import serious_violations
 from tests.support.browser import screenshot
 from tests.support.site import PASSWORD, join
 
@@ -17,6 +18,7 @@ def test_a_person_logs_in_lets_a_client_in_and_revokes_it(visitor, owner, outsid
     page.get_by_role("button", name="Log in", exact=True).click()
     page.get_by_role("heading", name="Let Chat use Pollwright?").wait_for()
     screenshot(page, "consent")
+    assert serious_violations(page) == []
     page.get_by_label("Account", exact=True).select_option(label="owner")
     page.get_by_label("Viewer").check()
     page.get_by_role("button", name="Allow").click()
