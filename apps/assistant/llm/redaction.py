@@ -24,6 +24,7 @@ SHORTEST = 6
 _MARKER = re.compile(r"__hidden_[0-9a-f]{8}__")
 _NOT_THE_CREDENTIAL = re.compile(rf"\$\{{|\{{\{{|{MASK}|{_MARKER.pattern}|^{ids.PATTERN}$")
 
+_REQUEST_PARTS = frozenset({"query", "json", "form", "multipart"})
 _URL = re.compile(r"https?://[^\s\"'<>]++")
 _VALUE = r"""([^\s"'&,;<]++)"""
 # What leads to a value in `token=…`, `"password": "…"`, `<secret>…` and "my key is …".
@@ -112,22 +113,25 @@ def _collected(search: Callable[[CredentialReplacer], object]) -> list[str]:
     return found
 
 
-def _in_fields(value: Any, name: str = "", is_header: bool = False) -> Iterator[str]:
+def _in_fields(value: Any, path: tuple[str, ...] = ("",)) -> Iterator[str]:
     if isinstance(value, dict):
         for key, each in value.items():
-            yield from _in_fields(each, key, name == "headers")
+            yield from _in_fields(each, (*path, key))
     elif isinstance(value, list):
         for each in value:
-            yield from _in_fields(each, name)
+            yield from _in_fields(each, path)
     elif isinstance(value, str):
-        yield from _collected(
-            lambda replacer: replacer.header(name, value) if is_header else replacer.json(value, name)
-        )
+        *above, name = path
+        if "headers" in above:
+            yield from _collected(lambda replacer: replacer.header(name, value))
+        # Outside a request, `key` is what identifies a record or a stored value.
+        elif name != "key" or _REQUEST_PARTS.intersection(above):
+            yield from _collected(lambda replacer: replacer.json(value, name))
 
 
 def _in_text(text: str) -> Iterator[str]:
     yield from _collected(lambda replacer: [replacer.path(url.rstrip(".,;)")) for url in _URL.findall(text)])
-    yield from _in_fields(dict(_CURL_HEADER.findall(text)), "headers")
+    yield from _in_fields({"headers": dict(_CURL_HEADER.findall(text))})
     yield from _named_in(text)
     for pattern in _BY_PLACE:
         yield from pattern.findall(text)

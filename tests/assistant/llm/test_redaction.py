@@ -3,9 +3,10 @@ import re
 
 import pytest
 
-from apps.assistant.llm.abridging import cut_text
+from apps.assistant.llm.abridging import abridged, cut_text
 from apps.assistant.llm.redaction import Redactor
 from apps.common.errors import ServiceError
+from apps.tools.registry import parse_call
 from tests.assistant.conftest import Chat
 from tests.assistant.llm.conftest import REQUEST, call, edit
 from tests.support.driving import work
@@ -110,3 +111,14 @@ def test_a_pasted_key_reaches_the_source_and_not_the_model(model, api, server):
     assert server.requests[0].headers["X-Api-Key"] == "abcd1234efgh"
     assert "abcd1234efgh" not in model.sent
     assert json.loads(model.results[0])["trigger"]["headers"] == {"X-Api-Key": "${SOURCE_API_KEY.SECRET}"}
+
+
+def test_the_guide_reaches_the_model_as_it_is(redactor, owner):
+    guide = parse_call("read_guide", {}).run(owner)
+    assert redactor.hide(abridged(guide)) == guide
+
+
+def test_a_key_is_a_credential_only_in_a_request(redactor):
+    hidden = redactor.hide({"event": {"key": "invoices/2027/1042.pdf"}, "query": {"key": "0123456789abcdef"}})
+    assert hidden["event"] == {"key": "invoices/2027/1042.pdf"}
+    assert MARKER.fullmatch(hidden["query"]["key"])
