@@ -25,7 +25,7 @@ REST_OF_BODY = "pollwright.rest_of_body"
 _FORM_WITH_FILES = "multipart/form-data"
 
 
-class FilesTooLarge(ServiceError):
+class TooLarge(ServiceError):
     """A webhook that brings more than it may."""
 
     code = "too_large"
@@ -85,7 +85,7 @@ class SpooledBody(ExitStack):
         except MultiPartParserError as error:
             raise Invalid.at("", f"The body is not valid multipart. {error}") from None
         except TooManyFilesSent:
-            raise FilesTooLarge(f"A webhook takes at most {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files.") from None
+            raise TooLarge(f"A webhook takes at most {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files.") from None
         named = [(name, self.enter_context(each)) for name, several in uploads.lists() for each in several]
         values: dict[str, list[Any]] = dict(fields.lists())
         for name, upload in named:
@@ -126,5 +126,5 @@ def _chunks(request: HttpRequest) -> Iterator[bytes]:
         raise Invalid.at("", "The body was cut short.")
 
 
-def _too_large() -> FilesTooLarge:
-    return FilesTooLarge(f"A webhook's files are larger than the limit of {MAX_FILE_MB} MB.")
+def _too_large() -> TooLarge:
+    return TooLarge(f"A webhook's files are larger than the limit of {MAX_FILE_MB} MB.")

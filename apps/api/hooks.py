@@ -1,7 +1,8 @@
 """URLs that other systems post to. The URL's token is the credential, and a trigger may ask for a signature too."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from functools import wraps
 from typing import Any, NamedTuple
 
@@ -14,16 +15,17 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from apps.api.errors import error_response, not_found, refusal_response
-from apps.api.hook_files import SpooledBody, may_hold_files
+from apps.api.errors import not_found, refusal_response
+from apps.api.hook_files import SpooledBody, TooLarge, may_hold_files
+from apps.automation_services import dropped_webhooks
 from apps.automation_services.webhooks import receive, webhook_event
-from apps.automations.compiled import compiled_version
-from apps.automations.models import Automation
+from apps.automations.compiled import CompiledVersion, compiled_version
+from apps.automations.models import Automation, Drop
 from apps.automations.triggers import WebhookTrigger
 from apps.billing.metering import quota_of
 from apps.common.db.prepared import Param, PreparedQuery
 from apps.common.errors import Conflict, ExecutionError, Invalid, ServiceError
-from apps.credentials.loading import load_credentials
+from apps.credentials.loading import LoadedCredentials, load_credentials
 from apps.outbound.parsers import parse
 from apps.runs.chains import depth_of_webhook
 from apps.runs.hook_urls import resume_token
@@ -31,10 +33,19 @@ from apps.runs.models import Run
 from apps.runs.services import answer
 
 
+class _SwitchedOff(Conflict):
+    def __init__(self) -> None:
+        super().__init__("This automation is not switched on with a webhook trigger.")
+
+
 class _Receiver(NamedTuple):
+    pk: str
     keys: dict[str, Any]
     status: str
     version_id: str
+    dropped_as: str
+    dropped_count: int
+    last_dropped_at: datetime | None
 
 
 # A suspended account's webhooks are stored and wait: many senders never repeat one that is refused.
@@ -55,12 +66,18 @@ def _hook(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
             return view(request, **parts)
         except ServiceError as refusal:
             return refusal_response(refusal)
-        except (RequestDataTooBig, TooManyFieldsSent):
-            size, fields = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20, settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
-            message = f"The body is larger than the limit of {size} MB or {fields:,} fields."
-            return error_response(413, "too_large", message)
 
     return guarded
+
+
+@contextmanager
+def _size_limits() -> Iterator[None]:
+    """Turns Django's errors for a request that is too large into a refusal."""
+    try:
+        yield
+    except (RequestDataTooBig, TooManyFieldsSent):
+        size, fields = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20, settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
+        raise TooLarge(f"The body is larger than the limit of {size} MB or {fields:,} fields.") from None
 
 
 @_hook
@@ -69,9 +86,24 @@ def webhook(request: HttpRequest, id: str, token: str) -> HttpResponse:
     if automation is None or not constant_time_compare(token, automation.keys["hook_token"]):
         return not_found(request)
     compiled = compiled_version(automation.version_id)
+    credentials = load_credentials([compiled.credential_refs])[compiled.credential_refs]
+    try:
+        return _take(request, token, automation, compiled, credentials)
+    except _SwitchedOff:
+        # Its owner has chosen that, and its page says so.
+        raise
+    except ServiceError as refusal:
+        dropped_webhooks.count(automation, Drop.REFUSED, credentials.masker.text(str(refusal)))
+        raise
+
+
+@_size_limits()
+def _take(
+    request: HttpRequest, token: str, automation: _Receiver, compiled: CompiledVersion, credentials: LoadedCredentials
+) -> HttpResponse:
     trigger = compiled.document.trigger
     if not isinstance(trigger, WebhookTrigger):
-        raise _switched_off()
+        raise _SwitchedOff
     # A proxy may repeat the URL, and so the token, in a header of its own.
     headers = {name.lower(): value for name, value in request.headers.items() if token not in value}
     query = _as_object(request.GET) if request.META.get("QUERY_STRING") else {}
@@ -79,7 +111,6 @@ def webhook(request: HttpRequest, id: str, token: str) -> HttpResponse:
     if proof := query.get("validationToken") or query.get("validationtoken"):
         return HttpResponse(proof, "text/plain; charset=utf-8")
 
-    credentials = load_credentials([compiled.credential_refs])[compiled.credential_refs]
     _refuse_compression(request)
     with ExitStack() as stack:
         spooled = None
@@ -98,18 +129,19 @@ def webhook(request: HttpRequest, id: str, token: str) -> HttpResponse:
             return JsonResponse({"challenge": body["challenge"]})
 
         if automation.status != Automation.Status.ACTIVE:
-            raise _switched_off()
+            raise _SwitchedOff
         quota_of(compiled.account_id, timezone.now()).require_storage()
         event = webhook_event(body, headers, query, depth_of_webhook(request.headers))
         reception = receive(compiled, event, credentials.masker, spooled.files if spooled else ())
+    if reception.outcome == "filtered":
+        dropped_webhooks.count(automation, Drop.FILTERED, reception.rejection)
+    else:
+        dropped_webhooks.clear(automation)
     return JsonResponse({"id": reception.run_id, "outcome": reception.outcome}, status=202)
 
 
-def _switched_off() -> Conflict:
-    return Conflict("This automation is not switched on with a webhook trigger.")
-
-
 @_hook
+@_size_limits()
 def resume(request: HttpRequest, id: str, token: str) -> HttpResponse:
     run = Run.unscoped.select_related("automation").filter(pk=id).first()
     if run is None or not constant_time_compare(token, resume_token(id, run.automation.keys)):

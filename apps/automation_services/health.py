@@ -15,7 +15,8 @@ from django.db.models import Count, Exists, Expression, F, Max, Min, OuterRef, Q
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from apps.automations.models import Automation, Version
+from apps.automation_services import dropped_webhooks
+from apps.automations.models import Automation, Drop, Version
 from apps.billing.metering import STORAGE_CURE, quotas_for
 from apps.billing.models import Subscription
 from apps.common.db.chunking import chunks
@@ -46,6 +47,7 @@ class ProblemKind(models.TextChoices):
 
     STALLED = "stalled"
     POLLS = "polls"
+    REFUSED = "refused"
     RATE_LIMITED = "rate_limited"
     RETRYING = "retrying"
     FAILED = "failed"
@@ -56,12 +58,22 @@ class ProblemKind(models.TextChoices):
     ALLOWANCE = "allowance"
     APPROVAL = "approval"
     LIMIT = "limit"
+    FILTERED = "filtered"
     SILENCE = "silence"
 
 
-_FAILURES = (ProblemKind.STALLED, ProblemKind.POLLS, ProblemKind.RATE_LIMITED, ProblemKind.RETRYING, ProblemKind.FAILED)
+_FAILURES = (
+    ProblemKind.STALLED,
+    ProblemKind.POLLS,
+    ProblemKind.REFUSED,
+    ProblemKind.RATE_LIMITED,
+    ProblemKind.RETRYING,
+    ProblemKind.FAILED,
+)
 # Polls that take turns under a rate limit are held back for a moment all the time.
 _NOTABLE_DELAY = timedelta(minutes=1)
+# A filter is there to reject webhooks. It is suspect only if it has rejected this many and the automation has no run.
+_NOTABLE_REJECTIONS = 10
 # What is said of one run, and of several.
 _OF_RUNS = {
     ProblemKind.RETRYING: ("is failing and will be retried", "are failing and will be retried"),
@@ -202,6 +214,14 @@ class _FailingPoller(NamedTuple):
     due_at: datetime | None
 
 
+class _DroppedWebhooks(NamedTuple):
+    automation_id: str
+    kind: str
+    number: int
+    since: datetime
+    cause: str
+
+
 class _Silence(NamedTuple):
     automation_id: str
     silent_since: datetime
@@ -246,6 +266,20 @@ _with_limited_storage = _ScopedQuery(
 _silent = _ScopedQuery(silent_pollers(NOW), _Silence)
 # A test run is watched by whoever started it.
 _runs = Run.unscoped.filter(is_test=False)
+_dropping_webhooks = _ScopedQuery(
+    _pollers.filter(
+        Q(automation__dropped_as=Drop.REFUSED)
+        | Q(~Exists(_runs.filter(automation=OuterRef("pk"))), automation__dropped_count__gte=_NOTABLE_REJECTIONS),
+        automation__first_dropped_at__isnull=False,
+        automation__status=Automation.Status.ACTIVE,
+    ).annotate(
+        kind=F("automation__dropped_as"),
+        number=F("automation__dropped_count"),
+        since=F("automation__first_dropped_at"),
+        cause=F("automation__drop_reason"),
+    ),
+    _DroppedWebhooks,
+)
 _failing = _runs.filter(failing_since__isnull=False)
 _retrying = _failing.filter(status__in=[Status.QUEUED, Status.RUNNING, Status.WAITING])
 _next_tries = PreparedQuery(
@@ -267,6 +301,7 @@ def _healths(scope: _Scope) -> defaultdict[str, Health]:
     problems = [
         *_stalls(scope),
         *_failing_polls(scope),
+        *_dropped_webhooks(scope),
         *_rate_limited_polls(held_back),
         *_problems_of_runs(scope, held_back),
         *_full_storage(scope, now),
@@ -287,6 +322,11 @@ def _failing_polls(scope: _Scope) -> Iterator[Problem]:
     for automation_id, failures, since, due_at in _failing_pollers.rows(scope):
         message = "The last poll failed" if failures == 1 else f"The last {failures:,} polls failed"
         yield Problem(automation_id, ProblemKind.POLLS, message, since, next_try_at=due_at)
+
+
+def _dropped_webhooks(scope: _Scope) -> Iterator[Problem]:
+    for automation_id, kind, number, since, cause in _dropping_webhooks.rows(scope):
+        yield Problem(automation_id, ProblemKind(kind), dropped_webhooks.in_words(kind, number), since, cause)
 
 
 def _rate_limited_polls(held_back: dict[str, list[LaneDelay]]) -> Iterator[Problem]:

@@ -310,7 +310,9 @@ def erase(automation: Automation) -> None:
 def _lock(automation: Automation) -> None:
     rows = Automation.objects.of(automation.account_id).select_for_update(no_key=True)
     try:
-        automation.refresh_from_db(from_queryset=rows, fields=["name", "slug", "status", "draft", "published"])
+        automation.refresh_from_db(
+            from_queryset=rows, fields=["name", "slug", "status", "draft", "published", "dropped_as"]
+        )
     except Automation.DoesNotExist:
         raise Conflict("The automation has been deleted.") from None
 

@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from apps.automation_services import dropped_webhooks
 from apps.automation_services.on_demand import poll_now
 from apps.automation_services.scheduling import reschedule
 from apps.automations.compiled import CompiledVersion, compiled_versions
@@ -77,6 +78,8 @@ def switch_version(automation: Automation, before: CompiledVersion | None, after
     retry_on_new_version(automation, before, after, timezone.now())
     if before and before.poll_trigger and not after.poll_trigger:
         automation.runs.filter(status=Status.HELD, held_reason=HeldReason.LIMIT).update(**released(after))
+    if after.document.trigger.type != "webhook":
+        dropped_webhooks.clear(automation)
     if before and before.document.batch and not after.document.batch:
         # Nor may it collect for a batch that is never sent again.
         Poller.objects.of(automation.account_id).filter(pk=automation.pk).update(lease="")

@@ -35,6 +35,8 @@ class Reception(NamedTuple):
 
     outcome: Literal["started", "repeat", "filtered"]
     run_id: str | None
+    # The condition of the filter that it did not meet, masked.
+    rejection: str = ""
 
 
 class _KeyRow(NamedTuple):
@@ -59,9 +61,10 @@ def receive(compiled: CompiledVersion, event: Event, masker: Masker, new_files: 
     """Starts a run, unless the filter rejects the event or its key has come before. Raises ServiceError."""
     trigger = cast(WebhookTrigger, compiled.document.trigger)
     masker = masker.including(*event.secrets)
-    if (trigger.key or trigger.filter) and not _passes(compiled, event, masker):
+    rejection = _rejection(compiled, event, masker) if trigger.key or trigger.filter else None
+    if rejection is not None:
         _count(compiled)
-        return Reception("filtered", None)
+        return Reception("filtered", None, masker.text(rejection))
     # Masked and compressed first, because on SQLite every other writer waits for the transaction.
     [run] = new_runs(compiled, [event], masker, timezone.now(), held=default_hold(compiled))
     if not new_files:
@@ -85,22 +88,22 @@ def _count(compiled: CompiledVersion) -> None:
     rates.spend(f"hook:{compiled.automation_id}", WEBHOOKS_A_MINUTE, MINUTE, message)
 
 
-def _passes(compiled: CompiledVersion, event: Event, masker: Masker) -> bool:
+def _rejection(compiled: CompiledVersion, event: Event, masker: Masker) -> str | None:
     try:
         return evaluate_in_web_thread(compiled.account_id, _screen(compiled, event, masker))
     except ExecutionError as error:
         if error.retryable:
             raise rates.RateLimited(str(error), RETRY_SECONDS) from None
-        raise ServiceError(f"The trigger's key or filter could not be evaluated. {error}") from None
+        raise ServiceError(f"The trigger's key or filter could not be evaluated. {masker.text(str(error))}") from None
 
 
-async def _screen(compiled: CompiledVersion, event: Event, masker: Masker) -> bool:
-    """Gives the event its key, and returns whether it passes the filter."""
+async def _screen(compiled: CompiledVersion, event: Event, masker: Masker) -> str | None:
+    """Gives the event its key, and returns why the filter rejects it, or None if it passes."""
     if text := cast(WebhookTrigger, compiled.document.trigger).key:
         scope = _scope(compiled, event).with_fields(event.record)
         event.key = _fit_to_store(await _key(text, scope), masker)
     [rejection] = await compiled.derived(_filter_of).rejections([_scope(compiled, event)])
-    return rejection is None
+    return rejection
 
 
 async def _key(text: str, scope: Scope) -> str:

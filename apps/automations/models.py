@@ -25,6 +25,13 @@ def new_keys() -> dict[str, Any]:
     return {"signing_secret": new_signing_secret(), "hook_token": new_token(), "resume_key": new_token()}
 
 
+class Drop(models.TextChoices):
+    """The ways in which a webhook starts no run and is not kept."""
+
+    REFUSED = "refused"
+    FILTERED = "filtered"
+
+
 class Automation(TenantModel):
     """A trigger and its steps. It points at the draft that is being edited and at the version that is live."""
 
@@ -45,6 +52,12 @@ class Automation(TenantModel):
     # Why it cannot start although it is active, and when that was noticed. Otherwise empty and null.
     stall_reason = models.TextField(db_default="", default="")
     stalled_since = models.DateTimeField(null=True)
+    # The latest webhooks that were all dropped in one way, and why the last was. Empty once a webhook is taken.
+    dropped_as = models.CharField(max_length=10, choices=Drop, db_default="", default="")
+    dropped_count = models.IntegerField(db_default=0, default=0)
+    drop_reason = models.TextField(db_default="", default="")
+    first_dropped_at = models.DateTimeField(null=True)
+    last_dropped_at = models.DateTimeField(null=True)
     keys = EncryptedField(default=new_keys)
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
@@ -53,6 +66,9 @@ class Automation(TenantModel):
         indexes = [
             models.Index(fields=["account", "id"], name="automations_by_account"),
             models.Index(fields=["id"], condition=models.Q(stalled_since__isnull=False), name="automations_stalled"),
+            models.Index(
+                fields=["id"], condition=models.Q(first_dropped_at__isnull=False), name="automations_dropping"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -15,6 +15,7 @@ class Incident(TenantModel):
         FLOOD = "flood"
         SILENCE = "silence"
         STALLED = "stalled"
+        WEBHOOKS = "webhooks"
 
     class State(models.TextChoices):
         """What the owners were last told: nothing yet, that it began, or that it is over."""

@@ -7,6 +7,7 @@ from apps.accounts.models import Role
 from apps.automations.models import Automation
 from apps.operations.tasks import alert_owners
 from apps.polling.models import Poller
+from tests.api.test_hooks import hook
 from tests.support.driving import Api, Flow, records, work
 from tests.support.server import Answer, in_turn
 
@@ -190,6 +191,21 @@ def test_a_source_that_never_gives_anything_is_silent_from_when_it_was_published
 def test_only_a_poll_trigger_can_be_silent(api):
     document = {"name": "Hook", "trigger": {"type": "webhook"}, "alert_after_silence": "1h"}
     assert "alert_after_silence" in api.call("POST", "/automations", document)[1]["error"]["fields"]
+
+
+def test_refused_webhooks_are_told_unless_the_sender_soon_gets_through(flow, after, mailoutbox):
+    post = hook(flow)
+    post("{")
+    assert after(4) == []
+    post("{}")
+    assert after(10) == []
+
+    post("{")
+    assert after(6) == ["“Orders” is refusing webhooks"]
+    assert "The last webhook was refused" in mailoutbox[0].body
+    assert after(60) == []
+    post("{}")
+    assert after(16) == ["“Orders” has stopped refusing webhooks"]
 
 
 def test_a_failed_test_run_is_not_told(flow, after):

@@ -9,6 +9,7 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from apps.automation_services import dropped_webhooks
 from apps.automation_services.health import health_of
 from apps.automations.compiled import compiled_versions
 from apps.automations.models import Automation
@@ -20,6 +21,7 @@ register = template.Library()
 POLLS_IN_STRIP = 16
 
 register.simple_tag(health_of, name="automation_health")
+register.simple_tag(dropped_webhooks.in_words, name="dropped_webhooks")
 
 
 @register.filter

@@ -8,7 +8,7 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 
 from apps.automation_services.health import ProblemKind, health_by_id, silent_pollers
-from apps.automations.models import Automation
+from apps.automations.models import Automation, Drop
 from apps.credentials.models import Connection
 from apps.operations.models import Incident
 from apps.polling.models import Poller
@@ -17,6 +17,7 @@ from apps.runs.models import HeldReason, Run, Status
 # Shorter outages are not worth a message.
 POLLS_GRACE = timedelta(minutes=5)
 RUNS_GRACE = timedelta(minutes=2)
+WEBHOOKS_GRACE = timedelta(minutes=5)
 FAILED_POLLS = 2
 # How far back a failed run is still news.
 LOOKBACK = timedelta(days=1)
@@ -93,6 +94,26 @@ class Polls:
 
     def reason(self, subject_id: str) -> str:
         return _problems_in_words(subject_id, ProblemKind.POLLS)
+
+
+class Webhooks:
+    failing = "is refusing webhooks"
+    recovered = "has stopped refusing webhooks"
+    page = "automations/{id}"
+
+    def subjects(self) -> QuerySet:
+        return Automation.unscoped.filter(status=Automation.Status.ACTIVE)
+
+    def observe(self, now: datetime) -> Iterable[Observation]:
+        refusing = self.subjects().filter(dropped_as=Drop.REFUSED, first_dropped_at__lte=now - WEBHOOKS_GRACE)
+        return (Observation(account, id, now) for account, id in refusing.values_list("account", "pk"))
+
+    def is_well(self) -> Exists:
+        return Exists(Automation.unscoped.filter(pk=OuterRef("subject_id")).exclude(dropped_as=Drop.REFUSED))
+
+    def reason(self, subject_id: str) -> str:
+        problem = _problems_in_words(subject_id, ProblemKind.REFUSED)
+        return f"{problem} A refused webhook is not kept, so its sender must send it again.".strip()
 
 
 class Runs:
@@ -190,6 +211,7 @@ class Connections:
 WATCHES: dict[str, Watch] = {
     Incident.Kind.STALLED: Stalls(),
     Incident.Kind.POLLS: Polls(),
+    Incident.Kind.WEBHOOKS: Webhooks(),
     Incident.Kind.RUNS: Runs(),
     Incident.Kind.FLOOD: Floods(),
     Incident.Kind.SILENCE: Silences(),
