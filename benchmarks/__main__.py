@@ -22,7 +22,7 @@ def main(names: list[str]) -> None:
     os.environ["POLLWRIGHT_ALLOWED_NETWORKS"] = "127.0.0.1/32"
     django.setup()
     from apps.operations.database import prepare_database
-    from benchmarks import as_code, interfaces, openapi, polls, runs, sharing, signatures, store_and_files
+    from benchmarks import app_parts, as_code, interfaces, openapi, polls, runs, sharing, signatures, store_and_files
     from benchmarks.rig import Rig
 
     benchmarks = {
@@ -33,6 +33,7 @@ def main(names: list[str]) -> None:
         "api": interfaces.api,
         "polls": polls.main,
         "runs": runs.main,
+        "apps": app_parts.main,
         "signatures": signatures.main,
         "store": store_and_files.store,
         "files": store_and_files.files,

@@ -39,6 +39,7 @@ class CompiledVersion:
         "credential_refs",
         "document",
         "imported_apps",
+        "size",
         "source",
         "version_id",
     )
@@ -52,6 +53,7 @@ class CompiledVersion:
         catalogue = catalogue or Catalogue(account_id)
         self.document = parse_expanded(definition, catalogue)
         self.imported_apps = catalogue.imported_ids
+        self.size = _BYTES_EACH + 16 * (len(source) + catalogue.bytes_read)
         self.credential_refs = self._find_credential_refs(definition)
         self._derived: dict[Callable, Any] = {}
 
@@ -86,7 +88,7 @@ class CompiledVersion:
 
 def _new_cache(megabytes: int) -> RRCache[str, CompiledVersion]:
     # Schedules go round in a circle, so dropping the least recently used would always drop the next one needed.
-    return RRCache(megabytes * 2**20, getsizeof=lambda compiled: _BYTES_EACH + 16 * len(compiled.source))
+    return RRCache(megabytes * 2**20, getsizeof=lambda compiled: compiled.size)
 
 
 _cache = _new_cache(megabytes=10)

@@ -28,6 +28,8 @@ class Entry(ABC):
     app: App
     # The id of its `ImportedApp`. Empty if it is built in.
     imported_id = ""
+    # The stored size of what has been read of it one by one. Built-in apps are shared, and count for nothing.
+    bytes_read = 0
 
     @abstractmethod
     def operation(self, kind: Kind, id: str) -> Event | Action | None: ...
@@ -75,11 +77,14 @@ class Imported(Entry):
     def __init__(self, row: ImportedApp) -> None:
         self._row = row
         self.app = App.parse(row.definition)
-        self.imported_id = row.pk
+        self.imported_id, self.bytes_read = row.pk, len(row.source)
 
     def operation(self, kind: Kind, id: str) -> Event | Action | None:
         row = self._rows(kind).filter(name=storable(id)).first()
-        return OPERATION_TYPES[kind].parse(row.definition) if row else None
+        if row is None:
+            return None
+        self.bytes_read += len(row.source)
+        return OPERATION_TYPES[kind].parse(row.definition)
 
     def operations(self, kind: Kind, search: str = "", limit: int | None = None) -> list[Event | Action]:
         rows = self._rows(kind)
@@ -135,6 +140,10 @@ class Catalogue:
     def imported_ids(self) -> frozenset[str]:
         """The ids of the account's own apps that `find` has given."""
         return frozenset(each.imported_id for each in self._found.values() if each and each.imported_id)
+
+    @property
+    def bytes_read(self) -> int:
+        return sum(each.bytes_read for each in self._found.values() if each)
 
     def _imported(self) -> QuerySet[ImportedApp]:
         return ImportedApp.objects.of(self.account_id) if self.account_id else ImportedApp.unscoped.none()

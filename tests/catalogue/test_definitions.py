@@ -4,6 +4,7 @@ A loopback server plays each service here, so these tests cannot show that a req
 `tests/real/test_apps.py` does that for the services that run on loopback.
 """
 
+import pathlib
 from urllib.parse import unquote
 
 import pytest
@@ -12,13 +13,15 @@ from apps.automations.app_parts import AppTrigger
 from apps.catalogue.lookup import built_in, built_in_slugs
 from apps.catalogue.schema import Kind
 from apps.catalogue.sign_in import connection_fields
+from apps.common.documents import read_document
 from apps.credentials.schema import parse_connection
 from apps.dashboard.templatetags.apps import app_icon
 from apps.expressions.paths import MISSING, Path
 from apps.expressions.templates import expressions_in
-from tests.catalogue.support import AppFlow, example_inputs
+from tests.catalogue.support import AppFlow, add_note, example_inputs, install, new_ticket
 from tests.support.server import Answer
 
+ROOT = pathlib.Path(__file__).parents[2]
 SPREADSHEET = "1A2b3C4d5E6f7G8h9I0jK1l2M3n4O5p6Q"
 # For the inputs of a sign-in that have a pattern and no example to match it.
 CREDENTIALS = {
@@ -228,3 +231,23 @@ def test_telegram_is_told_to_drop_only_what_has_been_stored(app, server):
         fired += telegram.poll()
     assert [each["update_id"] for each in fired + telegram.poll()] == [7, 8]
     assert [each.query["offset"] for each in server.received("/getUpdates")] == ["0", "0", "7", "8"]
+
+
+def test_the_manual_lists_every_app_s_operations_and_how_they_were_checked():
+    words = {"program": "A program", "description": "A description", "docs": "Prose docs"}
+    rows = [line.split("|")[1:-1] for line in (ROOT / "docs" / "apps.md").read_text().splitlines()]
+    rows = [[cell.strip() for cell in row] for row in rows]
+    for slug in built_in_slugs():
+        entry = built_in(slug)
+        ids = [", ".join(f"`{each.id}`" for each in entry.operations(kind)) for kind in (Kind.EVENT, Kind.ACTION)]
+        assert [f"`{slug}`", *ids, words[entry.app.checked.against]] in rows
+
+
+def test_the_example_in_the_contributors_guide_works(owner, flow, server):
+    example = (ROOT / "CONTRIBUTING.md").read_text().partition("## Adding an app")[2].split("```")[1]
+    install(owner, read_document(example.removeprefix("yaml")) | {"url": server.url})
+    flow.api.post("/apps/desk/connect", {"with": {"token": "a token"}})
+    server.routes["/queues/sales/tickets"] = [{"id": 17}]
+    flow.create(new_ticket(connection="desk", first_poll="run"), [add_note(connection="desk")])
+    flow.poll()
+    assert server.received("/tickets/17/notes")[0].json == {"text": "Seen"}

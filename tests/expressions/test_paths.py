@@ -100,3 +100,14 @@ def test_changes_name_each_field():
 @given(json_values, json_values)
 def test_records_have_changes_exactly_when_they_differ(old, new):
     assert bool(changes(old, new)) == (dumps(old, sort_keys=True) != dumps(new, sort_keys=True))
+
+
+def test_a_star_stands_for_every_field_of_an_object():
+    record = {"id": 1, "fields": {"name": "Acme", "photos": [{"url": "a", "size": 1}], "logo": {"url": "b"}}}
+    assert without(record, ["fields.*.url"]) == {
+        "id": 1,
+        "fields": {"name": "Acme", "photos": [{"size": 1}], "logo": {}},
+    }
+    assert only(record, ["fields.*.url", "fields.name"]) == {
+        "fields": {"name": "Acme", "photos": [{"url": "a"}], "logo": {"url": "b"}}
+    }

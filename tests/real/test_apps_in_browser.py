@@ -11,7 +11,7 @@ from tests.support.processes import wait_for
 
 def check(page, name):
     screenshot(page, name)
-    assert [each for each in serious_violations(page) if "side-link" not in each] == []
+    assert serious_violations(page) == []
 
 
 def test_a_new_gitea_issue_goes_to_ntfy_with_no_path_json_or_expression_typed(page, gitea, ntfy):

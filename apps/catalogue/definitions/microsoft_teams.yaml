@@ -12,7 +12,7 @@ sign_in:
       In the channel's menu, open Workflows, choose "Send webhook alerts to a channel", and copy its URL. It cannot be
       tested without posting.
     inputs:
-      url: {title: Webhook URL, format: password, required: true}
+      url: {title: Webhook URL, format: password, required: true, pattern: "^https?://", example: "https://acme.environment.api.powerplatform.com/powerautomate/workflows/1"}
     connection: {type: url, base_url: "{{ input.url }}"}
 
 actions:
