@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from lxml import etree
@@ -82,7 +83,9 @@ class WebPage:
                 continue
             if "next" in element.get("rel", "").lower().split():
                 return self.link(href)
-            if by_its_words is None and _NEXT_PAGE_WORDS.fullmatch((element.text or "")[:100]):
+            # Links that are left open hold the rest of the page, and reading each would take quadratic time.
+            is_short = next(islice(element.iterdescendants(), 5, None), None) is None
+            if by_its_words is None and is_short and _NEXT_PAGE_WORDS.fullmatch(text_of(element)[:100]):
                 by_its_words = self.link(href)
         return by_its_words
 

@@ -96,7 +96,7 @@ def _score(kind: _Kind, items: list[Element], lengths: dict[Element, int]) -> fl
     if len(items) < 2:
         return 0
     sample = items[:SAMPLE_SIZE]
-    links = {link.get("href") for item in sample if (link := _main_link(item)) is not None}
+    links = {tuple(link.get("href") for link in _links(item)) for item in sample} - {()}
     are_linked = len(links) > 0.75 * len(sample)
     shapes = Counter(tuple(map(_selector_of, islice(item, 2))) for item in sample)
     shape, count = shapes.most_common(1)[0]
@@ -127,26 +127,26 @@ def _fields(page: WebPage, items: list[Element]) -> dict[str, str]:
     """The fields that most of the items have, without any that only repeats another."""
     fields: dict[str, str] = {}
     columns: list[list[str | None]] = []
-    for name, selector in islice(_candidate_fields(items), 10 * MAX_FIELDS):
+    for name, selector in islice(_candidate_fields(page, items), 10 * MAX_FIELDS):
         column = [record[name] for record in page.records(items, {name: selector})]
         is_common = sum(map(bool, column)) >= len(items) / 2
         if is_common and name not in fields and column not in columns and len(fields) < MAX_FIELDS:
             fields[name] = selector
             columns.append(column)
-    if fields.keys() <= {"link", "id", "image"}:
+    # Items that these fields cannot tell apart would count as one record.
+    if fields.keys() <= {"link", "id", "image"} or len(set(zip(*columns, strict=True))) < len(items):
         fields["text"] = ITSELF
     return fields
 
 
-def _candidate_fields(items: list[Element]) -> Iterator[tuple[str, str]]:
+def _candidate_fields(page: WebPage, items: list[Element]) -> Iterator[tuple[str, str]]:
     """Names and selectors, the best first."""
     first = items[0]
     yield from _table_columns(first)
-    heading, link = next(first.iter(*_HEADINGS), None), _main_link(first)
+    heading = next(first.iter(*_HEADINGS), None)
     if heading is not None:
         yield "title", heading.tag
-    if link is not None:
-        link_selector = _selector_inside(link, items)
+    if link_selector := _link_selector(page, items):
         yield "title", link_selector
         yield "link", f"{link_selector} @href"
     yield "id", "@data-id"
@@ -171,32 +171,39 @@ def _table_columns(row: Element) -> Iterator[tuple[str, str]]:
         yield title or f"column_{number}", f"{ITSELF} > :nth-child({number})"
 
 
-def _main_link(item: Element) -> Element | None:
-    """The link of an item's heading, or else its first link that has words."""
+def _links(item: Element) -> list[Element]:
+    """The item's links that have words, those of its heading first."""
     heading = next(item.iter(*_HEADINGS), item)
-    for place in (heading, item):
-        for link in islice(place.iter("a"), SAMPLE_SIZE):
-            if link.get("href", "#") != "#" and any(text.strip() for text in link.itertext()):
-                return link
-    return None
+    links = dict.fromkeys(link for place in (heading, item) for link in islice(place.iter("a"), SAMPLE_SIZE))
+    return [link for link in links if link.get("href", "#") != "#" and any(map(str.strip, link.itertext()))]
 
 
-def _selector_inside(link: Element, items: list[Element]) -> str:
-    """A selector for a link of the first item, by no class that the others lack."""
-    if link is next(items[0].iter("a")):
-        return "a"
+def _link_selector(page: WebPage, items: list[Element]) -> str | None:
+    """The link that tells most items apart. Their first may lead to the author or the category that they share."""
 
-    def named(element: Element) -> str:
-        shared = [name for name in _classes(element) if any(name in _classes(each) for each in items[-1].iter())]
-        return ".".join([element.tag, *shared[:1]])
+    def distinct_urls(selector: str) -> int:
+        links = page.records(items, {"url": f"{selector} @href", "words": selector})
+        return len({link["url"] for link in links if link["words"]})
 
+    selectors = dict.fromkeys(each for link in _links(items[0])[:5] for each in _selectors_for(link, items[0]))
+    return max(selectors, key=distinct_urls, default=None)
+
+
+def _selectors_for(link: Element, item: Element) -> Iterator[str]:
+    """Selectors that may find this link in every item, the plainest first."""
+    if link is next(item.iter("a")):
+        yield "a"
     parent = link.getparent()
-    assert parent is not None
-    if named(link) != "a":
-        return named(link)
+    if link is item or parent is None:
+        return
+    if parent.tag in _HEADINGS:
+        yield f"{parent.tag} > a"
+    yield from (f"a.{name}" for name in _classes(link))
+    inside = ITSELF if parent is item else _selector_of(parent)
     if parent.tag == "td":
-        return f"td:nth-child({len(list(parent.itersiblings(preceding=True))) + 1}) > a"
-    return "a:not(:has(img))" if parent is items[0] else f"{named(parent)} > a"
+        inside = f"td:nth-child({len(list(parent.itersiblings(preceding=True))) + 1})"
+    yield f"{inside} > a"
+    yield f"{inside} > a:nth-of-type({len(list(link.itersiblings('a', preceding=True))) + 1})"
 
 
 def _classes(element: Element) -> list[str]:

@@ -40,6 +40,10 @@ LAYOUTS = {
         f"<h1>Jobs</h1><ul>{repeated('<li><a href=/{name}>{name}</a>')}</ul>",
         {"title": "Cook", "link": "/Cook"},
     ),
+    "items that begin with a link which they share": (
+        repeated("<article><a href=/team>Team</a> / <a href=/{name}>{name}</a></article>"),
+        {"title": "Cook", "link": "/Cook"},
+    ),
     "a table": (
         "<table><tr><th>Job ID<th>Job title"
         + repeated("<tr><td>{number}<td><a href=/{name}>{name}</a>")
