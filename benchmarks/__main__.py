@@ -22,7 +22,18 @@ def main(names: list[str]) -> None:
     os.environ["POLLWRIGHT_ALLOWED_NETWORKS"] = "127.0.0.1/32"
     django.setup()
     from apps.operations.database import prepare_database
-    from benchmarks import app_parts, as_code, interfaces, openapi, polls, runs, sharing, signatures, store_and_files
+    from benchmarks import (
+        app_parts,
+        as_code,
+        interfaces,
+        openapi,
+        polls,
+        runs,
+        sharing,
+        signatures,
+        sources,
+        store_and_files,
+    )
     from benchmarks.rig import Rig
 
     benchmarks = {
@@ -32,6 +43,7 @@ def main(names: list[str]) -> None:
         "openapi": openapi.main,
         "api": interfaces.api,
         "polls": polls.main,
+        "sources": sources.main,
         "runs": runs.main,
         "apps": app_parts.main,
         "signatures": signatures.main,

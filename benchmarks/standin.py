@@ -21,6 +21,7 @@ FRAMES = {
     "json": ("application/json", '{"served_at": %(now)s, "orders": [', ",", "]}"),
     "xml": ("application/xml", "<orders>", "", "</orders>"),
     "feed": ("application/rss+xml", '<rss version="2.0"><channel><title>Orders</title>', "", "</channel></rss>"),
+    "html": ("text/html", "<!doctype html><title>Orders</title><ul>", "", "</ul>"),
     "csv": ("text/csv", "id,status,total,placed_at,note\n", "\n", "\n"),
 }
 
@@ -34,6 +35,8 @@ def record(format: str, number: int, total: int = 25) -> str:
     if format == "feed":
         date = "<pubDate>Mon, 01 Mar 2027 10:00:00 GMT</pubDate>"
         return f"<item><guid>{id}</guid><title>Order</title>{date}<description>{NOTE}</description></item>"
+    if format == "html":
+        return f'<li class="order" id="{id}"><a href="/order">Order</a> <b class="total">{total}</b><p>{NOTE}</p></li>'
     if format == "csv":
         return f'{id},paid,{total},{placed_at},"{NOTE}"'
     return json.dumps({"id": id, "status": "paid", "total": total, "placed_at": placed_at, "note": NOTE})

@@ -17,29 +17,35 @@ _VERDICTS = {MATCHING: True, UNMATCHED: False, Seen.How.REJECTED.value: False}
 
 
 class ThresholdDiff(ListingDiff):
-    """Finds the records that have begun or ceased to pass the filter. A page's `rejected` are all that fail it."""
+    """Finds the records that have begun or ceased to pass the filter."""
 
     async def _compare(self, page: PageDiff, size: int, is_baseline: bool) -> dict[str, SeenRecord]:
-        # Unchanged records are judged too, because the filter or the time may have changed.
-        page.rejected = await self._rejections(page.records)
-        await offload(size, self._find_changed, page)
+        if self.compiled_trigger.verdicts_can_change:
+            page.rejected = await self._rejections(page.records, page)
+            await offload(size, self._find_changed, page)
+        else:
+            await offload(size, self._find_changed, page)
+            page.rejected = await self._rejections({key: page.records[key] for key in page.changed}, page)
         remembered = await self._recall(page.changed)
         page.known = remembered | self._fired_elsewhere(page.records, remembered)
-        matched_before = await self._earlier_verdicts(page.known)
+        matched_before = await self._earlier_verdicts(page)
         await offload(size, self._find_crossings, page, matched_before, is_baseline)
         return remembered
 
-    async def _rejections(self, records: dict[str, Record]) -> dict[str, str]:
+    async def _rejections(self, records: dict[str, Record], page: PageDiff) -> dict[str, str]:
         events = [Event(STARTS, record, key) for key, record in records.items()]
-        return (await apply_filter(self.context, events, list(records.values()))).rejected
+        return (await apply_filter(self.context, events, list(page.records.values()))).rejected
 
     def _fingerprints(self, page: PageDiff) -> dict[str, int]:
-        return {key: fingerprint([record, key in page.rejected]) for key, record in page.records.items()}
+        """They cover the version, whose filter may be another, and any verdict that is known already."""
+        version = self.compiled_trigger.cache_tag
+        return {key: fingerprint([record, version, key in page.rejected]) for key, record in page.records.items()}
 
-    async def _earlier_verdicts(self, known: dict[str, SeenRecord]) -> dict[str, bool]:
+    async def _earlier_verdicts(self, page: PageDiff) -> dict[str, bool]:
         """Whether each record matched. One that was read for other events is judged by its last version, if any."""
+        known = page.known
         unjudged = {key: seen.record for key, seen in known.items() if seen.how not in _VERDICTS and seen.record}
-        rejected = await self._rejections(unjudged)
+        rejected = await self._rejections(unjudged, page)
         verdicts = {key: _VERDICTS[seen.how] for key, seen in known.items() if seen.how in _VERDICTS}
         return verdicts | {key: key not in rejected for key in unjudged}
 

@@ -95,6 +95,11 @@ class CompiledTrigger:
         self.filter_reads_parent = bool(each and self.filter and "parent" in self.filter.names)
 
     @property
+    def verdicts_can_change(self) -> bool:
+        """Whether the filter may judge the same record otherwise on another poll."""
+        return bool(self.filter and self.filter.depends_on_time) or self.filter_reads_parent
+
+    @property
     def parallel_requests(self) -> int:
         return PARENTS_AT_ONCE if self.parents else len(self.endpoints)
 

@@ -1,3 +1,4 @@
+import itertools
 import threading
 import tracemalloc
 
@@ -131,6 +132,42 @@ def test_only_the_parent_whose_baseline_failed_is_tried_again_before_the_next_fi
     work_for(clock, 5)
     assert (sorted(repos.requested), len(flow.server.received("/repos"))) == (["a", "a", "b"], 1)
     assert (Poller.unscoped.get().is_taking_baseline, repos.health()["state"]) == (False, "ok")
+
+
+def test_many_failing_parents_are_counted_and_the_cause_is_kept(repos, flow):
+    repos.create(dict.fromkeys(many(30, []), GONE) | {"z": []})
+    flow.poll()
+    assert repos.fires(z=[1]) == ["z1"]
+    assert "30 parents could not be read" in repos.health()["reason"]
+    assert repos.health()["reason"].count("answered 404") == 5
+
+
+def test_a_round_that_breaks_off_between_commits_loses_and_repeats_nothing(repos, flow, monkeypatch):
+    monkeypatch.setattr(parents, "PARENTS_A_COMMIT", 3)
+    repos.create(many(40, [1]))
+    flow.poll()
+    collect, collected = parents.ParentsReader._collect, itertools.count()
+
+    def collect_or_break(reader, child):
+        assert next(collected) != 20, "a planted fault"
+        collect(reader, child)
+
+    monkeypatch.setattr(parents.ParentsReader, "_collect", collect_or_break)
+    before = repos.fires(**many(41, [2, 1]))
+    assert 0 < len(before) < 40
+    assert sorted(before + repos.fires()) == sorted([*(f"r{number}2" for number in range(41)), "r401"])
+
+
+def test_a_flood_is_counted_over_all_parents(repos, flow, monkeypatch):
+    monkeypatch.setattr(parents, "PARENTS_A_COMMIT", 3)
+    repos.create(many(20, [1]), first_poll="run", hold_above=15)
+    assert (flow.poll()["fired"], len(flow.runs("held"))) == (20, 20)
+
+
+def test_a_threshold_can_be_each_parents_own(repos, flow):
+    repos.create({"a": [5], "b": [5]}, fires_on=["starts_matching"], filter="id > parent.limit")
+    flow.routes["/repos"] = in_turn(*([{"name": "a", "limit": limit}, {"name": "b", "limit": 9}] for limit in (9, 1)))
+    assert [repos.fires(), repos.fires(), repos.fires()] == [[], ["a5"], []]
 
 
 def test_a_list_that_fails_loses_nothing(repos, flow):

@@ -15,10 +15,12 @@ SAMPLE_SIZE = 20
 MAX_COUNTED_TEXT = 300
 # A list with less of the page's text than this is an aside, and the page is watched as a whole.
 MIN_SHARE_OF_TEXT = 0.2
+# Two elements are often alike by chance.
+MIN_SHARE_OF_A_PAIR = 0.5
 
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/feed+json")
-_NAVIGATION = frozenset({"nav", "aside", "footer", "select"})
-_NAVIGATION_CLASS = re.compile(r"(?:^|[\s_-])(nav|navbar|navigation|menu|sidebar|breadcrumbs?|pagination)(?:$|\s)")
+_NAVIGATION = frozenset({"nav", "aside", "footer", "select", "dialog"})
+_NAVIGATION_CLASS = re.compile(r"(?:^|[\s_-])(nav(bar|igation)?|menu|sidebar|breadcrumbs?|pagination|modal)(?:$|\s)")
 _ITEM_TAGS = frozenset({"li", "tr", "article", "div", "section", "a", "dt", "details", "figure", "h2", "h3", "h4"})
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 # A name with digits is often made for one record, or anew by each build of the site.
@@ -63,7 +65,8 @@ def repeating_items(page: WebPage) -> dict[str, Any]:
     if best is None or not scores[best]:
         return {}
     items = groups[best]
-    if sum(lengths[item] for item in items) < MIN_SHARE_OF_TEXT * lengths[page.root]:
+    min_share = MIN_SHARE_OF_TEXT if len(items) > 2 else MIN_SHARE_OF_A_PAIR
+    if sum(lengths[item] for item in items) < min_share * lengths[page.root]:
         return {}
     return {"items": _items_selector(page, best, items), "fields": _fields(page, items[:SAMPLE_SIZE])}
 

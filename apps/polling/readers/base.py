@@ -181,8 +181,6 @@ class SourceReader:
 
     def _cache(self, response: CachedResponse) -> None:
         """Keeps a response's digest and validators. They commit with its records, so a 304 never hides any."""
-        filter = self.compiled_trigger.filter
-        reads_more = filter and (filter.depends_on_time or self.compiled_trigger.filter_reads_parent)
         is_judged_again = self.diagnostics.rejected or self.trigger.has_threshold
-        if not (reads_more and is_judged_again):
+        if not (is_judged_again and self.compiled_trigger.verdicts_can_change):
             self.state.cached = response

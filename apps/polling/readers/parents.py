@@ -87,9 +87,11 @@ class ParentsReader(SourceReader):
         # The memories that have changed since the last commit.
         self._children: list[DedupState] = []
         self._committed_at = time.monotonic()
+        # What reading the list gave, and the parent's result that stands for them all.
+        self._listing: SourceResult | None = None
         self._shown: SourceResult | None = None
-        self._is_listed = True
         self._is_cut_short = False
+        self._failures = 0
         self._rate_limited_in_a_row = 0
 
     async def _read(self) -> None:
@@ -124,11 +126,11 @@ class ParentsReader(SourceReader):
         with Work(context.compiled.account_id):
             reader = ParentListReader(context, self.parents.endpoints[0], self.dedup, save_progress)
             listing = await reader.read_and_commit()
-        self.is_baseline = listing.is_baseline
+        self._listing, self.is_baseline = listing, listing.is_baseline
         self._warn(f"`each`: {warning}" for warning in listing.diagnostics.warnings)
         if listing.error is None:
             return None
-        self._is_listed, self._shown = False, listing
+        self._shown = listing
         listing.error.args = (f"`each` could not list the parents. {listing.error}",)
         if not listing.diagnostics.records:
             raise listing.error
@@ -267,7 +269,8 @@ class ParentsReader(SourceReader):
         if result.dedup.state.has_baseline:
             state.parents_in_baseline.discard(key)
         if result.error:
-            is_named = len(state.failing_parents) < NAMED_FAILURES
+            self._failures += 1
+            is_named = self._failures <= NAMED_FAILURES
             state.failing_parents[key] = self.context.masked(str(result.error)) if is_named else ""
         is_rate_limited = _is_rate_limit(result.error)
         self._rate_limited_in_a_row = self._rate_limited_in_a_row + 1 if is_rate_limited else 0
@@ -313,9 +316,9 @@ class ParentsReader(SourceReader):
     def _result(self, error: ExecutionError | None = None) -> SourceResult:
         result = super()._result(error)
         result.children = self._children
-        result.is_partial_error = error is not None and self._is_listed
+        result.is_partial_error = error is not None and not (self._listing and self._listing.error)
         result.has_parents_left = self._is_cut_short
-        if shown := self._shown:
+        if shown := self._shown or self._listing:
             result.response, result.digest = shown.response, shown.digest
             if shown.error or not error:
                 result.result = shown.result
