@@ -178,7 +178,7 @@ def _links(item: Element) -> list[Element]:
     """The item's links that have words, those of its heading first."""
     heading = next(item.iter(*_HEADINGS), item)
     links = dict.fromkeys(link for place in (heading, item) for link in islice(place.iter("a"), SAMPLE_SIZE))
-    return [link for link in links if link.get("href", "#") != "#" and any(map(str.strip, link.itertext()))]
+    return [link for link in links if link.get("href", "#") != "#" and any(text.strip() for text in link.itertext())]
 
 
 def _link_selector(page: WebPage, items: list[Element]) -> str | None:
