@@ -1,5 +1,6 @@
 """Refusing query parameters that a call does not take, so that a mistyped option is never silently ignored."""
 
+import threading
 from collections.abc import Callable
 from functools import cache
 
@@ -10,13 +11,17 @@ from rest_framework.request import Request
 
 from apps.common.errors import Invalid
 
+# drf-spectacular resolves its extensions on first use, and fails if two threads do that at once.
+_schema_lock = threading.Lock()
+
 
 def refuse_unknown_parameters(request: Request) -> None:
     """Raises Invalid."""
     if not request.query_params:
         return
     assert request.resolver_match
-    known = parameters_of(request.resolver_match.func, str(request.method))
+    with _schema_lock:
+        known = parameters_of(request.resolver_match.func, str(request.method))
     takes = f"This call takes: {', '.join(sorted(known))}." if known else "This call takes none."
     if unknown := [name for name in request.query_params if name not in known]:
         raise Invalid({name: [f"Unknown query parameter. {takes}"] for name in unknown})
