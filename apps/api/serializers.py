@@ -70,6 +70,7 @@ class StepStateSerializer(serializers.Serializer):
     attempts = serializers.IntegerField()
     output = AnyJson()
     error = serializers.CharField(allow_null=True)
+    name = serializers.CharField(allow_null=True)
     timed_out = serializers.BooleanField(help_text="A `poll` or `wait` step ran out of time.")
     status = serializers.IntegerField(allow_null=True)
     started_at = serializers.DateTimeField(allow_null=True)

@@ -25,6 +25,8 @@ from apps.expressions.templates import DataTemplate, expressions_in
 
 # The keys of a step whose conditions are tested once it has its answer.
 OUTCOME_KEYS = ("until", "fail_when", "terminate_when", "continue_to")
+# UNKNOWN stands no deeper than this, as in `results.job.response`.
+_UNKNOWN_DEPTH = 3
 
 
 class NoSample(Exception):
@@ -211,10 +213,6 @@ class SampleScopes:
 
     def _scope(self, chosen: dict[str, Any], every: dict[str, Any], bare: Any = MISSING) -> SampleScope:
         return SampleScope(self.tests.automation.account_id, chosen, KnownFields(every, bare))
-
-
-# UNKNOWN stands no deeper than this, as in `results.job.response`.
-_UNKNOWN_DEPTH = 3
 
 
 def _known(value: Any, depth: int = _UNKNOWN_DEPTH) -> Any:

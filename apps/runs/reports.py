@@ -73,6 +73,7 @@ def steps(run: Run) -> list[dict[str, Any]]:
         states = msgspec.convert(masker.data(msgspec.to_builtins(states)), dict[str, StepState])
     declared = compiled.document.all_steps if compiled else []
     rank = {step.id: (index, step.type) for index, step in reversed(list(enumerate(declared)))}
+    names = {step.id: step.name for step in reversed(declared)}
     unknown = (len(declared), None)
     paths = states.keys() | {step.id for step in (compiled.document.steps if compiled else ())}
 
@@ -81,6 +82,7 @@ def steps(run: Run) -> list[dict[str, Any]]:
 
     return [
         _step(path, rank.get(path.rpartition("/")[2], unknown)[1], states.get(path) or StepState(), run)
+        | {"name": names.get(path.rpartition("/")[2])}
         for path in sorted(paths, key=position)
     ]
 

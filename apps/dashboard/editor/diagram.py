@@ -51,6 +51,8 @@ class Card:
     # `error`, `warning`, `failed` or `tested`.
     mark: str = ""
     lanes: list["DrawnLane"] = field(default_factory=list)
+    # Whether a record can miss all of its paths, and with them the steps below.
+    may_skip_the_rest: bool = False
     loop: "DrawnLane | None" = None
 
     @property
@@ -135,6 +137,7 @@ class _Drawing:
                 usual_name = f"Path {index + 1}" if drawn.condition else "Otherwise"
                 drawn.name = excerpt(lane.branch.get("name") or usual_name)
             card.lanes.append(drawn)
+        card.may_skip_the_rest = bool(card.lanes) and all(lane.condition and lane.cards for lane in card.lanes)
         return card
 
 
@@ -154,8 +157,8 @@ def _summary(step: dict[str, Any]) -> str:
     if value is None:
         label = step_specs()[step["type"]].label
         return "" if label == title_of(step) else label
-    verb = step.get("op") or (step.get("method", "GET") if step["type"] == "http" else "")
-    return excerpt(f"{str(verb).upper()} {_without_scheme(value)}".strip())
+    verb = str(step.get("method", "GET")).upper() if step["type"] == "http" else str(step.get("op", "")).capitalize()
+    return excerpt(f"{verb} {_without_scheme(value)}".strip())
 
 
 def _without_scheme(value: Any) -> str:

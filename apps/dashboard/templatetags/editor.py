@@ -1,5 +1,6 @@
 """Template filters for the editor."""
 
+import html
 import json
 import re
 from typing import Any
@@ -24,6 +25,12 @@ def with_code(text: Any) -> SafeString:
 @register.filter
 def as_json(value: Any) -> str:
     return json.dumps(value)
+
+
+@register.filter
+def as_json_text(value: Any) -> SafeString:
+    """JSON as the text of an element. In an attribute, its escaped quotes would double its size."""
+    return mark_safe(html.escape(json.dumps(value, separators=(",", ":")), quote=False))
 
 
 @register.simple_tag

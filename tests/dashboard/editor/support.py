@@ -83,14 +83,9 @@ class Editor:
 
     def notes(self, name):
         """The text below a field, other than its help."""
-        [notes] = self.page.xpath("//*[@data-field=$name or @data-row=$name]", name=name)[0].xpath(
-            "(.//*[@class='notes-of-field'])[last()]"
-        )
-        return " ".join(
-            " ".join(each.itertext()) if each.get("data-tone") else each.text_content()
-            for each in notes
-            if "form-hint" not in each.classes
-        ).strip()
+        notes = self.page.xpath("//*[@data-field=$name]", name=name)[0].find_class("notes-of-field")[-1]
+        parts = notes.xpath("*[not(@class='form-hint')]/*[self::b or self::span]")
+        return " ".join(each.text_content() for each in parts)
 
     @property
     def marks(self):
@@ -99,7 +94,7 @@ class Editor:
     @property
     def offers(self):
         """What Insert offers, by source: each expression with its value."""
-        sources = json.loads(self.page.get_element_by_id("suggestions").get("data-suggestions"))["sources"]
+        sources = json.loads(self.page.get_element_by_id("suggestions").text)["sources"]
         return {each["title"]: {offer["expression"]: offer["hint"] for offer in each["offers"]} for each in sources}
 
     @property
@@ -108,7 +103,7 @@ class Editor:
 
     @property
     def text(self):
-        return " ".join(self.page.text_content().split())
+        return " ".join("".join(self.page.xpath(".//text()[not(parent::*[@id='suggestions'])]")).split())
 
     @property
     def errors(self):

@@ -6,6 +6,7 @@ from apps.runs.models import Run
 from tests.dashboard.editor.support import Editor, document
 from tests.support.driving import records, work
 from tests.support.server import Answer
+from tests.support.site import HTMX
 
 
 def test_the_banner_says_whether_polling_is_active(as_owner, owner):
@@ -46,3 +47,32 @@ def test_publishing_a_condition_that_finds_nothing_asks_first(as_owner, owner):
     assert Automation.unscoped.get().published is None
     assert editor.post("edit", do="publish")["X-Saved"]
     assert Automation.unscoped.get().published
+
+
+def test_the_dialog_of_a_test_does_not_call_its_runs_a_success(as_owner, flow):
+    flow.routes["/source"] = records(1)
+    flow.create()
+    dialog = as_owner.post(f"{flow.path}/test", {"records": 1}, headers=HTMX).text
+    assert "Source read" in dialog
+    assert "Success" not in dialog
+
+
+def test_the_flow_says_when_steps_below_paths_may_be_skipped(as_owner, owner):
+    fork = {"id": "fork", "type": "branch", "continue_to": [{"to": "a", "when": "x"}, {"to": "b"}]}
+    steps = [
+        fork,
+        {"id": "a", "type": "wait"},
+        {"id": "b", "type": "wait"},
+        {"id": "c", "type": "wait", "needs": ["a", "b"]},
+    ]
+    editor = Editor.of(as_owner, owner, document(steps=steps)).open("steps.0")
+    assert "Only if a path was taken" not in editor.text
+    typed = {"steps.0.continue_to.1.when.mode": "expression", "steps.0.continue_to.1.when.expression": "y"}
+    assert "Only if a path was taken" in editor.fill(typed).preview().text
+    assert [step["id"] for step in editor.press("remove_path 0").press("save").saved["steps"]] == ["fork", "b", "c"]
+
+
+def test_a_run_shows_its_steps_names(as_owner, flow):
+    run = flow.run_steps([flow.step() | {"name": "Tell the shop"}])
+    assert run["steps"][0]["name"] == "Tell the shop"
+    assert "Tell the shop" in as_owner.get(f"/runs/{run['id']}").text

@@ -5,6 +5,7 @@ from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from apps.account_services import signup
+from apps.accounts.models import Member, Role
 from apps.automation_services import lifecycle
 from apps.automations.models import Automation
 from apps.automations.steps import step_types
@@ -394,6 +395,28 @@ def test_what_is_typed_outlasts_the_tab_and_the_session(hands, owner):
     other.page.get_by_role("link", name="Discard them").click()
     expect(other.page.get_by_text("Add the first step")).to_be_visible()
     assert other.page.evaluate("localStorage.length") == 0
+
+
+def test_a_step_is_moved_and_removed_and_that_is_undone(hands, owner):
+    hands.open(owner, document(steps=[{"id": name, "type": "wait"} for name in ("first", "second")]))
+    hands.press("3. Second")
+    hands.press("Move step", exact=True)
+    hands.press("Move it before First")
+    hands.press("3. First")
+    hands.press("Remove step")
+    expect(hands.page.get_by_role("button", name="3. First")).to_be_hidden()
+    hands.press("Undo")
+    assert [step["id"] for step in hands.save()["steps"]] == ["second", "first"]
+
+
+def test_a_viewer_opens_cards_and_the_yaml(hands, owner):
+    Member.unscoped.update(role=Role.VIEWER)
+    hands.open(owner, document(steps=[{"id": "pause", "type": "delay", "for": "2h"}]))
+    hands.press("2. Pause")
+    expect(hands.field("For")).to_have_value("2h")
+    expect(hands.field("For")).to_be_disabled()
+    hands.press("YAML")
+    expect(hands.page.locator(".CodeMirror")).to_contain_text("for: 2h")
 
 
 def test_an_app_is_connected_from_its_step(hands, owner, server):

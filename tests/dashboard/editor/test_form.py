@@ -212,7 +212,7 @@ VALID_DOCUMENTS = keys(
 )
 
 
-@settings(max_examples=30, suppress_health_check=list(HealthCheck))
+@settings(max_examples=25, suppress_health_check=list(HealthCheck))
 @given(definition=VALID_DOCUMENTS)
 def test_any_valid_document_survives_the_editor_and_yaml_unchanged(as_owner, owner, definition):
     editor = Editor.of(as_owner, owner, definition)

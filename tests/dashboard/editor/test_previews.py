@@ -87,7 +87,7 @@ def test_each_field_shows_what_it_would_become_on_the_chosen_sample(building):
     rules = [[{"field": "trigger.total", "op": "at_least", "value": 100}]]
     editing = building(note("note", "Order {{ trigger.id }}{{ context.end }}", **{"if": rules}), context={"end": "!"})
     editing.open("steps.0")
-    assert (editing.notes("steps.0.value"), editing.notes("steps.0.if").strip()) == (
+    assert (editing.notes("steps.0.value"), editing.notes("steps.0.if")) == (
         "Sample Order 1!",
         "Does not hold for this sample",
     )

@@ -9,7 +9,7 @@ from apps.automations.flow import Flow, Node
 from apps.catalogue.lookup import Catalogue
 from apps.dashboard.editor.form import composites, lists  # noqa: F401 (defining a kind of field is what registers it)
 from apps.dashboard.editor.form.app_inputs import with_app_inputs
-from apps.dashboard.editor.form.groups import Group
+from apps.dashboard.editor.form.groups import Group, Section
 from apps.dashboard.editor.form.specs import Spec, document_spec, step_specs, trigger_specs
 
 
@@ -18,6 +18,15 @@ class Form(Group, kind="form"):
 
     def join(self, parts: dict[str, Any]) -> Any:
         return parts
+
+    @property
+    def access_sections(self) -> list[Section]:
+        """Those that a trigger may need before it has any records, so its panel shows them above the samples."""
+        return [each for each in self.sections if any(field.key in ("connection", "verify") for field in each.fields)]
+
+    @property
+    def other_sections(self) -> list[Section]:
+        return [each for each in self.sections if each not in self.access_sections]
 
 
 def document_form(definition: dict[str, Any], posted: QueryDict, catalogue: Catalogue) -> Form:

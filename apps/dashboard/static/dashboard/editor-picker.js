@@ -41,7 +41,7 @@
   document.addEventListener("focusin", ({ target }) => visited.add(target));
 
   const sourcesFor = (input) => {
-    const { sources, lists } = JSON.parse(document.getElementById("suggestions").dataset.suggestions);
+    const { sources, lists } = JSON.parse(document.getElementById("suggestions").textContent);
     const kind = input.dataset.picker;
     if (kind in lists) return [lists[kind]];
     const here = input.closest("[data-usable]").dataset.usable;
@@ -142,9 +142,15 @@
     note.textContent = open.shown.length ? "" : (!query && open.sources.find((source) => source.note)?.note) || "Nothing to choose from.";
   };
 
-  // Below its field, or above if there is more room there.
+  // Insert opens beside the panel where there is room, so that it hides no field. Otherwise below its field, or above.
   const place = () => {
     const { left, top, bottom } = open.control.box();
+    const beside = document.getElementById("panel").getBoundingClientRect().left - picker.offsetWidth - 8;
+    if (!open.typed && !open.isWhole && beside > 0) {
+      const height = Math.min(460, innerHeight - 24);
+      const start = Math.max(12, Math.min(top - 40, innerHeight - height - 12));
+      return Object.assign(picker.style, { left: `${beside}px`, top: `${start}px`, bottom: "auto", maxHeight: `${height}px` });
+    }
     const [below, above] = [innerHeight - bottom - 12, top - 12];
     const isBelow = below >= Math.min(above, 280);
     Object.assign(picker.style, {

@@ -226,6 +226,8 @@
     document.getElementById("do-save")?.click();
   });
 
+  // Another tab on the same automation may have replaced the backup.
+  addEventListener("pagehide", () => "unsaved" in editor().dataset && backUp());
   addEventListener("beforeunload", (event) => {
     if ("unsaved" in editor().dataset && !isBackedUp) event.preventDefault();
   });
