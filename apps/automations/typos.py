@@ -71,10 +71,11 @@ class KnownFields:
                 for place, doubt in self.doubts_in_condition(each, is_filter=is_filter):
                     yield f"{index}.{place}".rstrip("."), doubt
         elif isinstance(condition, dict):
-            yield from (("field", doubt) for doubt in self._doubts_in_field(condition.get("field"), is_filter))
-            yield from (
-                ("value", doubt) for doubt in KnownFields(self.variables).doubts_in_templates(condition.get("value"))
-            )
+            for doubt in self._doubts_in_field(condition.get("field"), is_filter):
+                yield "field", doubt
+            # A rule's value reads no bare names.
+            for doubt in KnownFields(self.variables).doubts_in_templates(condition.get("value")):
+                yield "value", doubt
 
     def doubts_in_templates(self, value: Any) -> list[str]:
         return list(dict.fromkeys(doubt for each in expressions_in(value) for doubt in self.doubts_in(each)))

@@ -1,6 +1,6 @@
 """The context of the editor's page: the diagram with its marks, and the open panel with its messages and previews."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from django.utils import timezone
@@ -17,7 +17,7 @@ from apps.dashboard.editor.form.base import Field
 from apps.dashboard.editor.form.inputs import JsonInput
 from apps.dashboard.editor.menu import menu_of
 from apps.dashboard.editor.previews import previews
-from apps.dashboard.editor.state import ADD, TRIGGERS, YAML, EditorState
+from apps.dashboard.editor.state import ADD, SETTINGS, TRIGGERS, YAML, EditorState, panel_of
 from apps.dashboard.editor.suggestions import suggestions
 from apps.runs.models import Status
 from apps.runs.titles import event_title
@@ -45,7 +45,8 @@ def page_context(editor: EditorState, refusal: Invalid | None = None) -> dict[st
     quota = quota_of(editor.automation.account_id, timezone.now())
     problems = refusal if refusal and refusal.fields else _problems(editor, quota)
     doubts = scopes.doubts()
-    diagram = diagram_of(scopes.definition, editor.catalogue, _marks(editor, scopes.tests, problems.fields, doubts))
+    marks = _marks(scopes.tests, problems.fields, doubts)
+    diagram = diagram_of(scopes.definition, editor.catalogue, marks)
     context = {
         "editor": editor,
         "is_unsaved": is_unsaved,
@@ -59,7 +60,7 @@ def page_context(editor: EditorState, refusal: Invalid | None = None) -> dict[st
         "has_source": has_source(scopes.definition),
         "step_test": scopes.tests.results.get(editor.panel),
         "is_testable": editor.panel in editor.steps and editor.steps[editor.panel]["type"] not in UNTESTABLE_TYPES,
-        "settings_need_a_fix": any(editor.panel_of(path) == "settings" for path in problems.fields),
+        "settings_need_a_fix": SETTINGS in marks and editor.panel != YAML,
     }
     if editor.panel == YAML:
         return context | {"line_notes": _line_notes(editor, problems, doubts)}
@@ -81,33 +82,33 @@ def _problems(editor: EditorState, quota: Quota) -> Invalid:
     return Invalid({})
 
 
-def _marks(editor: EditorState, tests: StepTests, problems: Messages, doubts: Messages) -> dict[str, str]:
+def _marks(tests: StepTests, problems: Messages, doubts: Messages) -> dict[str, str]:
+    """For each panel, the most pressing thing to say of it."""
     marks = {}
     for place, test in tests.results.items():
         if test.run.status in (Status.SUCCEEDED, Status.FAILED):
             marks[place] = "tested" if test.has_succeeded else "failed"
-    places = [*tests.steps, "trigger"]
-    for mark, messages in (("warning", doubts), ("error", problems)):
-        for path in messages:
-            above = [place for place in places if f"{path}.".replace("schedule.", "trigger.").startswith(f"{place}.")]
-            if above:
-                marks[max(above, key=len)] = mark
-    return marks
+    marks |= {panel_of(path, tests.steps): "warning" for path in doubts}
+    return marks | {panel_of(path, tests.steps): "error" for path in problems}
 
 
 def _attach(editor: EditorState, problems: Messages, doubts: Messages, *, is_refused: bool) -> None:
     """Puts each message beside its field, if that is in the open panel."""
-    for messages_by_path in (problems, doubts):
-        for path, messages in messages_by_path.items():
-            field, rest = editor.field_at(path) or (None, "")
-            if field is None or field.errors:
-                continue
-            if messages_by_path is problems and is_refused:
-                field.errors += [_placed(message, rest, field) for message in messages]
-            elif messages_by_path is doubts:
-                field.warnings += messages
-            elif field.has_value:
-                field.warnings += [_placed(message, rest, field) for message in messages]
+    for field, message in _in_panel(editor, problems):
+        if is_refused:
+            field.errors.append(message)
+        elif field.has_value:
+            field.warnings.append(message)
+    for field, message in _in_panel(editor, doubts):
+        if not field.errors:
+            field.warnings.append(message)
+
+
+def _in_panel(editor: EditorState, messages_by_path: Messages) -> Iterator[tuple[Field, str]]:
+    for path, messages in messages_by_path.items():
+        if found := editor.field_at(path):
+            field, rest = found
+            yield from ((field, _placed(message, rest, field)) for message in messages)
 
 
 def _placed(message: str, rest: str, field: Field) -> str:

@@ -4,6 +4,7 @@ The page holds the document as it was when the panel opened, and the panel's con
 first takes the typed values into the document.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -159,20 +160,21 @@ class EditorState:
             self.open(saved, self.view)
         return notices
 
-    def panel_of(self, path: str) -> str:
-        """The panel that has the field for a place in the document."""
-        places = [place for place in self.steps if f"{path}.".startswith(f"{place}.")]
-        if places:
-            return max(places, key=len)
-        return TRIGGER if path.partition(".")[0] in ("trigger", "schedule") else SETTINGS
-
     def field_at(self, path: str) -> tuple[Field, str] | None:
         """The field for a place and the rest of its path, if the open panel has it."""
-        if self.panel_of(path) != self.panel:
+        if panel_of(path, self.steps) != self.panel:
             return None
         if self.step_form:
             return self.step_form.locate(path.removeprefix(self.panel).removeprefix("."))
         return self.form.locate(path)
+
+
+def panel_of(path: str, step_places: Iterable[str]) -> str:
+    """The panel that has the field for a place in the document."""
+    around = [place for place in step_places if f"{path}.".startswith(f"{place}.")]
+    if around:
+        return max(around, key=len)
+    return TRIGGER if path.partition(".")[0] in ("trigger", "schedule") else SETTINGS
 
 
 def check_shape(definition: Any) -> None:

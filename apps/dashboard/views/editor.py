@@ -29,7 +29,7 @@ from apps.dashboard.editor.form.app_inputs import operation_named_by
 from apps.dashboard.editor.form.lists import Rows
 from apps.dashboard.editor.page import page_context, scopes_of
 from apps.dashboard.editor.signed_state import sign, unsign
-from apps.dashboard.editor.state import ADD, TRIGGER, YAML, EditorState
+from apps.dashboard.editor.state import ADD, TRIGGER, YAML, EditorState, panel_of
 from apps.dashboard.htmx import is_htmx
 from apps.dashboard.pages import FORM, POST, SiteRequest, page
 from apps.expressions.templates import as_text
@@ -96,7 +96,7 @@ def _press(request: SiteRequest, editor: EditorState, button: str, *words: str) 
 
 
 def _open_first_problem(editor: EditorState, error: Invalid) -> None:
-    panels = [editor.panel_of(path) for path in error.fields]
+    panels = [panel_of(path, editor.steps) for path in error.fields]
     if panels and editor.panel not in (YAML, *panels) and editor.is_readable:
         editor.show(panels[0])
 
@@ -139,7 +139,7 @@ def _save(request: SiteRequest, editor: EditorState, button: str) -> Outcome:
 def _doubts_before_publishing(editor: EditorState) -> Outcome:
     doubts = []
     for path, found in scopes_of(editor).doubts().items():
-        panel = editor.panel_of(path)
+        panel = panel_of(path, editor.steps)
         title = title_of(editor.steps[panel]) if panel in editor.steps else "The filter"
         doubts += [f"{title}: {message}" for message in found]
     is_looser = bool(lifecycle.looser_filter_notice(editor.automation))

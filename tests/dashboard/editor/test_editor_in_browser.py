@@ -74,7 +74,7 @@ class Hands:
         self.rule(*rule)
 
     def unfold(self, title):
-        self.panel.locator("summary", has_text=title).click()
+        self.panel.locator("summary", has_text=title).first.click()
 
     def fetch_samples(self):
         self.page.get_by_role("button", name="Fetch samples").click()

@@ -11,6 +11,7 @@ from apps.automations.document import TRIGGER_TYPES
 from apps.automations.flow import all_steps
 from apps.automations.models import Automation
 from apps.automations.steps import Step, step_types
+from apps.common.documents import read_document, write_yaml
 from apps.common.durations import Duration
 from apps.dashboard.editor.form import specs
 from apps.dashboard.editor.form.inputs import JsonInput, ValueInput, as_in_browser
@@ -218,6 +219,12 @@ def test_any_valid_document_survives_the_editor_and_yaml_unchanged(as_owner, own
     editor = Editor.of(as_owner, owner, definition)
     tour(editor, definition)
     lifecycle.erase(Automation.unscoped.get(pk=editor.automation.pk))
+
+
+@settings(max_examples=200)
+@given(DATA)
+def test_any_value_survives_being_shown_as_yaml(value):
+    assert json.dumps(read_document(as_in_browser(write_yaml({"a": value})))) == json.dumps({"a": value})
 
 
 def test_every_field_of_the_schema_has_a_control():
