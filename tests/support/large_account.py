@@ -42,7 +42,7 @@ RUN_FILTERS = [
     *("status=cancelled&search=nothing", "search=Buyer21@example.com", "search=ada+miller", "status=held&search=ada"),
 ]
 # A download of everything is bound to grow with the account.
-NOT_PAGES = {"dashboard:account-export"}
+NOT_PAGES = {"dashboard:account-export", "dashboard:oauth-authorize"}
 
 
 class LargeAccount:
