@@ -90,7 +90,12 @@ class AppCall(StrictModel):
     def failures(self) -> tuple[Failure, ...]:
         return self.app.failures + self.operation.failures
 
-    def keys(self, written: Mapping[str, Any], present: set[str]) -> dict[str, Any]:
+    @property
+    def given_inputs(self) -> list[tuple[str, Any]]:
+        """For templates, in which `given.items` could be an input of that name."""
+        return list(self.given.items())
+
+    def request_for(self, written: Mapping[str, Any], present: set[str]) -> dict[str, Any]:
         """The operation's request, for when only the `present` inputs have a value."""
         absent = self.operation.inputs.keys() - present
         return without_inputs(request_keys(self.app, written, self.connection), absent)
@@ -133,9 +138,9 @@ class AppTrigger(AppPart):
             for name, each in event.inputs.items()
             if each.default is not None or not each.is_blank(self.with_.get(name))
         }
-        keys = call.keys(event.trigger, present)
+        keys = call.request_for(event.trigger, present)
         if "each" in keys:
-            keys["each"] = call.keys(event.trigger["each"], present)
+            keys["each"] = call.request_for(event.trigger["each"], present)
         if event.described and "pagination" in keys and present.intersection(event.described.ordering_inputs):
             keys["pagination"] = keys["pagination"] | {"read": "all"}
         own = {name: getattr(self, name) for name in ("filter", "first_poll", "limit", "hold_above")}

@@ -7,13 +7,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from apps.common import jsontext
 from apps.common.errors import ExecutionError, Invalid
-from apps.common.schema import StrictModel, checked_by, one_or_many
+from apps.common.schema import StrictModel, as_list, checked_by, one_or_many
 from apps.expressions.coercion import as_truth
 from apps.expressions.jsonata import Expression
 from apps.expressions.paths import MISSING, PathText
@@ -105,7 +106,9 @@ class Input(StrictModel):
         """The value as this input's type. Raises ValueError."""
         value = _as_type(value, self.type)
         if self.items:
-            value = [_as_type(each, self.items) for each in value if each not in (None, "")]
+            # An element that is an expression may give several values, or none.
+            elements = value if self.items == "array" else chain.from_iterable(map(as_list, value))
+            value = [_as_type(each, self.items) for each in elements if each not in (None, "")]
         if self.enum and value not in self.enum:
             raise ValueError(f"Expected one of: {', '.join(map(as_text, self.enum[:_MOST_NAMED]))}.")
         return self._clean_text(value) if isinstance(value, str) else value
@@ -232,7 +235,7 @@ def _as_type(value: Any, wanted: InputType | None) -> Any:
     if wanted == "boolean":
         value = as_truth(value)
     elif wanted == "array":
-        value = _as_list(value)
+        value = _read_list(value)
     elif isinstance(value, str):
         with suppress(ValueError, RecursionError):
             value = jsontext.loads(value)
@@ -244,11 +247,11 @@ def _as_type(value: Any, wanted: InputType | None) -> Any:
     return value
 
 
-def _as_list(value: Any) -> list[Any]:
+def _read_list(value: Any) -> list[Any]:
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             if isinstance(parsed := jsontext.loads(value), list):
                 return parsed
         return [each.strip() for each in value.split(",") if each.strip()]
     # JSONata gives a lone match without its list.
-    return value if isinstance(value, list) else [value]
+    return as_list(value)

@@ -42,6 +42,19 @@ def test_inputs_take_their_types_and_one_that_finds_nothing_is_left_out(flow, se
     assert "assignee" not in request.json
 
 
+@pytest.mark.parametrize(
+    ("written", "tags"),
+    [
+        ("{{ trigger.text }}", ["a", "b"]),
+        ("new, {{ trigger.text }}!", ["new", "a, b!"]),
+        (["new", "{{ trigger.list }}", "{{ trigger.none }}"], ["new", "1", "2"]),
+    ],
+)
+def test_a_list_of_plain_values_is_written_as_text_or_as_a_list(flow, server, written, tags):
+    flow.run_steps([add_note({"tags": written})], {"id": 1, "text": "a, b", "list": [1, 2]})
+    assert server.requests[0].json["tags"] == tags
+
+
 def test_markup_is_escaped_in_what_is_inserted_and_not_in_what_the_author_wrote(flow, server):
     flow.run_steps([add_note({"text": "<!here> {{ trigger.title }}"})], {"id": 1, "title": "<!channel> & {{ 1 }}"})
     assert server.requests[0].json["text"] == "<!here> &lt;!channel&gt; &amp; {{ 1 }}"
@@ -66,6 +79,13 @@ def test_an_app_step_works_in_a_loop_and_takes_the_keys_of_every_step(flow, serv
     run = flow.run_steps([{"id": "each", "type": "for_each", "items": [1, 2, 3], "steps": [note]}])
     assert run["status"] == "succeeded"
     assert [each.path for each in server.requests] == ["/tickets/1/notes", "/tickets/3/notes"]
+
+
+@pytest.mark.parametrize(("id", "paths"), [(1, []), (2, ["/tickets/2/notes"])])
+def test_an_app_step_takes_a_name_and_rules_as_its_condition(flow, server, id, paths):
+    rules = [[{"field": "trigger.id", "op": "greater_than", "value": 1}]]
+    flow.run_steps([add_note(name="Say that it is seen", **{"if": rules})], {"id": id})
+    assert [each.path for each in server.requests] == paths
 
 
 @pytest.mark.parametrize("keys", [{}, {"fail_when": "response.other = 1"}])

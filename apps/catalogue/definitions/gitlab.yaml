@@ -106,7 +106,7 @@ events:
     sample: {<<: *merge_request, state: merged, merged_at: "2027-03-02T14:00:00.000Z"}
   pipeline_failed:
     title: Pipeline failed
-    description: A pipeline fails for the first time.
+    description: A pipeline fails. One that is retried and fails again does not fire twice.
     inputs:
       project: *project
       ref: {title: Branch or tag, description: Leave it empty for all of them.}

@@ -21,17 +21,17 @@ from apps.catalogue.schema import Kind
 from apps.common.errors import Invalid, ServiceError
 from apps.common.ids import new_id
 from apps.dashboard.editor.signed_state import sign, unsign
+from apps.dashboard.editor.tables import example_values, excerpt
 from apps.dashboard.forms import errors_on
 from apps.dashboard.forms.apps import PartForm
 from apps.dashboard.pages import FORM, POST, SiteRequest, page
-from apps.expressions.fields import find_fields
-from apps.expressions.paths import Parts
+from apps.expressions.jsonata import path_expression
+from apps.expressions.paths import format_path
 from apps.expressions.templates import as_text
 
 # In the session: what the page held when someone left it to connect an app.
 SET_ASIDE = "automation_from_apps"
 PLACES = {Kind.EVENT: "trigger.", Kind.ACTION: "steps.0."}
-MAX_FIELDS = 60
 
 
 class NameForm(forms.Form):
@@ -159,22 +159,11 @@ def _show_on_parts(error: Invalid, parts: dict[Kind, PartForm]) -> None:
 
 
 def _record_fields(sample: Any) -> list[RecordField]:
-    fields = find_fields([sample], max_depth=4, max_fields=MAX_FIELDS, enter_lists=True)
     return [
-        RecordField(" › ".join(each for each in path if isinstance(each, str)), as_text(value), _template_of(path))
-        for path, [value] in fields.items()
-        if not isinstance(value, dict) and "`" not in str(path)
+        RecordField(format_path(path), excerpt(value), "{{ " + path_expression(("trigger", *path)) + " }}")
+        for path, value in example_values([sample]).items()
+        if not isinstance(value, dict)
     ]
-
-
-def _template_of(path: Parts) -> str:
-    text = "trigger"
-    for part in path:
-        if isinstance(part, int):
-            text += f"[{part}]"
-        else:
-            text += f".{part}" if part.isidentifier() and part not in ("true", "false", "null") else f".`{part}`"
-    return "{{ " + text + " }}"
 
 
 @page(Role.EDITOR, POST)

@@ -30,7 +30,7 @@ class AppStep(ActionCaller, BaseStep):
             for name, field in Step.model_fields.items()
             if name in self.model_fields_set
         }
-        return ActionStep.parse(call.keys(action.request, set(action.inputs)) | shared | {"call": call})
+        return ActionStep.parse(call.request_for(action.request, set(action.inputs)) | shared | {"call": call})
 
 
 class _Request(RequestFields):
@@ -66,7 +66,7 @@ class ActionStep(HttpStep):
         template = self._templates.get(present)
         if template is None:
             assert isinstance(self.call.operation, Action)
-            request = _Request.parse(self.call.keys(self.call.operation.request, set(present)))
+            request = _Request.parse(self.call.request_for(self.call.operation.request, set(present)))
             template = RequestTemplate(request, request.url)
             if len(self._templates) < MAX_KEPT_TEMPLATES:
                 self._templates[present] = template
