@@ -84,7 +84,7 @@ def _fetch_page(
         # With no `poll` in scope, an input that asks only for what is new is left out, and more records are seen.
         scope = Scope(compiled.account_id, {"context": compiled.document.context})
         variables = await trigger.call.variables(scope, credentials)
-        request = PollTrigger.parse(trigger.call.keys(trigger.event.trigger, set(variables["input"])))
+        request = PollTrigger.parse(trigger.call.request_for(trigger.event.trigger, set(variables["input"])))
         first = await RequestTemplate(request, request.url[0]).render(scope.with_variables(**variables), {})
         return await send(request_for(first, pagination, position), trigger.connection, credentials, http_client)
 

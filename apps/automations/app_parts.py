@@ -69,7 +69,8 @@ class AppPart(StrictModel):
         problem = f"{entry.app.name} has no {self.kind} called `{self.operation_id}`."
         ids = [each.id for each in entry.operations(self.kind, limit=_MOST_NAMED + 1)]
         if len(ids) > _MOST_NAMED:
-            return f"{problem} {_closest(self.operation_id, ids)}".strip()
+            alike = [each.id for each in entry.operations(self.kind, self.operation_id[:-1], _MOST_NAMED)]
+            return f"{problem} {_closest(self.operation_id, alike)}".strip()
         return f"{problem} Its {self.kind}s are: {', '.join(ids) or 'none'}."
 
 

@@ -21,6 +21,7 @@ from apps.expressions.paths import MISSING, PathText
 from apps.expressions.patterns import compile_pattern, is_found
 from apps.expressions.scope import Scope
 from apps.expressions.templates import DataTemplate, Template, as_text
+from apps.outbound.escaping import Resolved, json_text
 from apps.outbound.urls import parse_url
 
 InputType = Literal["string", "integer", "number", "boolean", "array", "object"]
@@ -117,9 +118,8 @@ class Input(StrictModel):
         if self.pattern or self.format in ("uri", "email"):
             value = value.strip()
         if self.pattern and not is_found(self.pattern, [value]):
-            raise ValueError(
-                f"Expected a value such as {self.example}." if self.example else f"Expected a match for {self.pattern}."
-            )
+            expected = f"a value such as {self.example}" if self.example else f"a match for {self.pattern}"
+            raise ValueError(f"Expected {expected}.")
         if self.format == "uri":
             try:
                 parse_url(value)
@@ -135,28 +135,23 @@ class Input(StrictModel):
 
     async def evaluate(self, given: Any, scope: Scope) -> Any:
         """What a given value comes to once its templates are filled in. Raises ExecutionError."""
-        if isinstance(given, str) and self.escapes:
+        template = Template.parse(given) if isinstance(given, str) else None
+        if template and self.escapes:
             escape = _ESCAPES[self.escapes]
             return "".join(
                 escape(as_text(value)) if isinstance(piece, Expression) else as_text(value)
-                for piece, value in await Template.parse(given).resolve(scope)
+                for piece, value in await template.resolve(scope)
             )
-        if isinstance(given, str) and self.type == "array":
-            return await self._elements(Template.parse(given), scope)
-        return await DataTemplate.parse(given).value(scope)
-
-    async def _elements(self, template: Template, scope: Scope) -> Any:
-        """A list that is written as text. The author's commas separate it, and those of an inserted value do not."""
-        if template.is_constant or template.sole_expression:
-            value = await template.value(scope)
-            # One text is still split where the elements are known to be plain, as tags are.
-            return [value] if isinstance(value, str) and template.expressions and not self.items else value
-        elements = [""]
-        for piece, value in await template.resolve(scope):
-            first, *rest = value.split(",") if isinstance(piece, str) else [as_text(value)]
-            elements[-1] += first
-            elements += rest
-        return [each.strip() for each in elements]
+        if template and self.type in ("array", "object") and not (template.is_constant or template.sole_expression):
+            # Inserted values must not add to the structure that the author wrote.
+            resolved = await template.resolve(scope)
+            is_json = self.type == "object" or given.lstrip().startswith("[")
+            return json_text(resolved) if is_json else _split_at_written_commas(resolved)
+        value = await DataTemplate.parse(given).value(scope)
+        if template and template.expressions and self.type == "array" and not self.items and isinstance(value, str):
+            # A record's text is one element, unless the elements are known to be plain, as tags are.
+            return [value]
+        return value
 
 
 Inputs = Mapping[str, Input]
@@ -181,6 +176,9 @@ def check_given(inputs: Inputs, given: Mapping[str, Any]) -> None:
     constants = {name: value for name, value in given.items() if DataTemplate.parse(value).is_constant}
     computed = given.keys() - constants.keys()
     problems = {name: [_unknown_input(name, inputs)] for name in given if name not in inputs}
+    for name in computed & inputs.keys():
+        if inputs[name].type in ("string", "integer", "number", "boolean") and not isinstance(given[name], str):
+            problems[name] = ["Expected one value, not a list or an object."]
     try:
         cleaned({name: each for name, each in inputs.items() if name not in computed}, constants)
     except Invalid as error:
@@ -255,3 +253,12 @@ def _read_list(value: Any) -> list[Any]:
         return [each.strip() for each in value.split(",") if each.strip()]
     # JSONata gives a lone match without its list.
     return as_list(value)
+
+
+def _split_at_written_commas(resolved: Resolved) -> list[str]:
+    elements = [""]
+    for piece, value in resolved:
+        first, *rest = value.split(",") if isinstance(piece, str) else [as_text(value)]
+        elements[-1] += first
+        elements += rest
+    return [each.strip() for each in elements]

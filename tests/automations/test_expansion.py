@@ -6,7 +6,7 @@ from apps.automations.compiled import compiled_version
 from apps.automations.models import Automation
 from apps.automations.versions import check_definition
 from apps.common.errors import Invalid
-from tests.catalogue.support import add_note, install, new_ticket
+from tests.catalogue.support import AppFlow, add_note, install, new_ticket
 from tests.support.driving import Api, records
 from tests.support.server import Answer
 
@@ -47,12 +47,21 @@ def test_inputs_take_their_types_and_one_that_finds_nothing_is_left_out(flow, se
     [
         ("{{ trigger.text }}", ["a", "b"]),
         ("new, {{ trigger.text }}!", ["new", "a, b!"]),
+        ('["new", "{{ trigger.text }}"]', ["new", "a, b"]),
         (["new", "{{ trigger.list }}", "{{ trigger.none }}"], ["new", "1", "2"]),
     ],
 )
 def test_a_list_of_plain_values_is_written_as_text_or_as_a_list(flow, server, written, tags):
     flow.run_steps([add_note({"tags": written})], {"id": 1, "text": "a, b", "list": [1, 2]})
     assert server.requests[0].json["tags"] == tags
+
+
+def test_a_record_adds_no_field_to_an_object_that_is_written_as_text(flow, server):
+    text = '", "Admin": "yes'
+    fields = '{"Name": "{{ trigger.text }}", "Size": {{ trigger.size }} }'
+    airtable = AppFlow(flow, "airtable", server.url)
+    airtable.run("create_record", {"text": text, "size": 3}, base="app1", table="Leads", fields=fields)
+    assert server.requests[0].json["fields"] == {"Name": text, "Size": 3}
 
 
 def test_markup_is_escaped_in_what_is_inserted_and_not_in_what_the_author_wrote(flow, server):
@@ -177,6 +186,11 @@ def test_a_fix_that_gives_records_other_keys_repeats_none(flow, owner, desk):
                 "trigger.connection": "Gitea needs a connection.",
                 "trigger.with.repo": "Expected a value such as acme/shop.",
             },
+        ),
+        (
+            new_ticket(),
+            add_note({"text": ["{{ trigger.title }}"]}),
+            {"steps.0.with.text": "Expected one value, not a list or an object."},
         ),
         (
             new_ticket(),
