@@ -113,7 +113,8 @@ def test_what_is_typed_becomes_inputs_of_their_types(as_editor, api):
 
 def test_a_trigger_alone_makes_a_draft_and_is_not_published(as_editor, desk):
     values = values_in(as_editor.get(BUILD, {"event-app": "desk"})) | {"event-with.queue": "sales"}
-    assert as_editor.post(BUILD, values | {"create": "publish"})["Location"].endswith("/edit")
+    editor = as_editor.post(BUILD, values | {"create": "publish"}, follow=True)
+    assert editor.context["previews"]["schedule"]["timetable"].description == "Every hour"
     assert [(each.name, each.status) for each in Automation.unscoped.all()] == [("Desk: New ticket", "draft")]
 
 

@@ -11,9 +11,11 @@ from apps.automation_services.sample_scopes import NoSample, SampleScope, Sample
 from apps.automation_services.samples import has_source
 from apps.automations.steps import Conditions
 from apps.billing.metering import Quota
+from apps.catalogue.schema import Event as AppEvent
 from apps.common.errors import ExecutionError, Invalid
 from apps.common.jsontext import storable
 from apps.common.schema import StrictModel
+from apps.dashboard.editor.form.app_inputs import operation_named_by
 from apps.dashboard.editor.form.base import Field, Preview
 from apps.dashboard.editor.form.composites import ConditionField
 from apps.dashboard.editor.state import SETTINGS, TRIGGER, EditorState
@@ -57,12 +59,17 @@ def previews(editor: EditorState, scopes: SampleScopes, quota: Quota) -> dict[st
     in_filters = {part for field in editor.fields if isinstance(field, ConditionField) for part in field.walk()}
     _preview((field for field in editor.form.fields["trigger"].walk() if field not in in_filters), scopes.of_request())
     is_poll, trigger = has_source(definition), definition["trigger"]
+    usual = _usual_schedule(trigger, editor) if is_poll else None
     return {
-        "schedule": _schedule(
-            definition.get("schedule", {} if is_poll else None), quota, automation.pk, is_poll=is_poll
-        ),
+        "schedule": _schedule(definition.get("schedule", usual), quota, automation.pk, is_poll=is_poll),
         "matches": _matches(automation.account_id, trigger, definition.get("context", {}), scopes.samples.events),
     }
+
+
+def _usual_schedule(trigger: dict[str, Any], editor: EditorState) -> dict[str, Any]:
+    """What a trigger that polls goes by, if the document has no schedule. An app's event has an interval of its own."""
+    named = operation_named_by(trigger, editor.catalogue)
+    return {"every": named.operation.every} if named and isinstance(named.operation, AppEvent) else {}
 
 
 def _preview(fields: Iterable[Field], scope: SampleScope) -> None:
