@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from apps.accounts.actors import Actor
-from apps.accounts.models import Role
+from apps.accounts.models import Account, Role
 from apps.accounts.rates import spend
 from apps.automation_services import list_confirmation
 from apps.automation_services.imported_apps import StoredOperation, readers_of, replace_event, save_app
@@ -13,7 +13,7 @@ from apps.automation_services.list_confirmation import Confirmation
 from apps.automation_services.on_demand import FETCHES_A_MINUTE
 from apps.automation_services.switch_version import poll_first_time, poll_one_last_time
 from apps.automations.app_parts import EventTrigger
-from apps.automations.compiled import CompiledVersion
+from apps.automations.compiled import CompiledVersion, compiled_versions
 from apps.automations.models import Automation
 from apps.catalogue.lookup import Catalogue
 from apps.catalogue.models import ImportedOperation
@@ -49,16 +49,33 @@ def confirm_list(
     actor.require(Role.EDITOR)
     Catalogue(actor.account.pk).get(slug)
     written = {"type": "app", "app": slug, "event": event, "connection": connection, "with": given or {}}
-    compiled = CompiledVersion("", "", actor.account.pk, jsontext.dumps(plain({"name": "List", "trigger": written})))
+    source = jsontext.dumps(plain({"name": "List", "trigger": written}))
+    return confirm_list_of(actor, CompiledVersion("", "", actor.account.pk, source))
+
+
+def confirm_list_of(actor: Actor, compiled: CompiledVersion) -> Confirmation:
+    """The same, with the connection and inputs of a version's trigger."""
+    actor.require(Role.EDITOR)
     trigger = compiled.poll_trigger
     if not (isinstance(trigger, EventTrigger) and trigger.event.described):
         raise Conflict("Only the events of an imported app need confirming.")
     spend(f"samples:{actor.account.pk}", FETCHES_A_MINUTE, MINUTE, "That is a lot of tries. Try again in a minute.")
     confirmation = list_confirmation.read_list(actor, compiled)
-    read_differently = [event] if confirmation.event.identity != trigger.event.identity else []
+    slug = trigger.call.app.slug
+    read_differently = [trigger.event.id] if confirmation.event.identity != trigger.event.identity else []
     with _new_baselines(actor, slug, read_differently) as notices:
         replace_event(actor, slug, trigger.event, confirmation.event)
     return confirmation._replace(warnings=confirmation.warnings + notices)
+
+
+def with_unconfirmed_list(account: Account, slug: str) -> list[Automation]:
+    """The automations that poll one of this app's events by its description alone."""
+    readers = readers_of(account, slug)
+    triggers = {
+        each.automation_id: each.poll_trigger for each in compiled_versions(a.current_id for a in readers).values()
+    }
+    unconfirmed = {id for id, each in triggers.items() if isinstance(each, EventTrigger) and each.event.is_unconfirmed}
+    return [each for each in readers if each.pk in unconfirmed]
 
 
 @contextmanager

@@ -114,13 +114,13 @@ def replace_event(actor: Actor, slug: str, old: Event, new: Event) -> None:
     actor.audit(f"confirmed {old.id[:100]} of app", slug)
 
 
-def readers_of(account: Account, slug: str, events: Collection[str]) -> list[Automation]:
-    """The automations that remember records of these events of an app."""
+def readers_of(account: Account, slug: str, events: Collection[str] | None = None) -> list[Automation]:
+    """The automations that remember records of an app's events, or of these among them."""
     automations = Automation.objects.of(account).filter(pk__in=Source.objects.of(account).values("automation"))
     readers = []
     for automation in automations.select_related("draft", "published").defer("keys"):
         trigger = (automation.published or automation.draft).definition["trigger"]
-        if trigger.get("app") == slug and trigger.get("event") in events:
+        if trigger.get("app") == slug and (events is None or trigger.get("event") in events):
             readers.append(automation)
     return readers
 

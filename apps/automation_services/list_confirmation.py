@@ -1,5 +1,6 @@
 """Checking what a description says of a list against the service's real response, and correcting it."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -47,7 +48,7 @@ def confirm_on_first_use(actor: Actor, compiled: CompiledVersion) -> list[str]:
     Compile the version again afterwards. It sends requests, so do not call it inside a transaction.
     """
     trigger = compiled.poll_trigger
-    if not isinstance(trigger, EventTrigger) or not trigger.event.described or trigger.event.described.is_confirmed:
+    if not isinstance(trigger, EventTrigger) or not trigger.event.is_unconfirmed:
         return []
     slug = trigger.call.app.slug
     if readers_of(actor.account, slug, [trigger.event.id]):
@@ -91,7 +92,9 @@ def _fetch_page(
     return run_with_client(fetch)
 
 
-def _confirm(trigger: EventTrigger, fetch_page: Any) -> Confirmation:
+def _confirm(
+    trigger: EventTrigger, fetch_page: Callable[[Pagination | None, Position], OutboundResponse]
+) -> Confirmation:
     """Raises ExecutionError."""
     event, response = trigger.event, fetch_page(None, None)
     if response.status not in DEFAULT_SUCCESS_CODES:

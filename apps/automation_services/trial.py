@@ -37,7 +37,8 @@ def compile_trigger(definition: Any, account_id: str = "") -> CompiledVersion:
         definition = {"name": "Trial"} | definition
     check_definition(definition, account_id)
     compiled = CompiledVersion("", "", account_id, jsontext.dumps(definition | {"steps": []}))
-    if not compiled.poll_trigger:
+    # With no account, the trigger of an imported app stays as it is written.
+    if compiled.document.trigger.type not in ("poll", "app"):
         raise ServiceError("Only a poll trigger can be tried.")
     return compiled
 

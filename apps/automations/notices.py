@@ -2,6 +2,7 @@
 
 from django.conf import settings
 
+from apps.automations.app_parts import EventTrigger
 from apps.automations.compiled import CompiledVersion
 from apps.automations.typos import unknown_variables
 from apps.billing.metering import Quota
@@ -22,6 +23,11 @@ def standing_notices(compiled: CompiledVersion, quota: Quota) -> list[str]:
         notices.append(f"A {document.trigger.type} trigger does not use `schedule`.")
     if trigger and "removed" in trigger.fires_on and trigger.pagination and trigger.pagination.read == "until_known":
         notices.append("`removed` needs whole listings, so it never fires with `read: until_known`.")
+    if isinstance(trigger, EventTrigger) and trigger.event.is_unconfirmed:
+        notices.append(
+            "No real response has confirmed how this list is read yet. Its first test, run or publishing does that "
+            "if the list has records. Later, use Confirm on the app's page."
+        )
     if not settings.EMAIL_CONFIGURED and any(step.type == "email" for step in document.all_steps):
         notices.append("Email steps will fail until this server's operator sets EMAIL_URL.")
     return list(dict.fromkeys(notices + compiled.derived(unknown_variables)))

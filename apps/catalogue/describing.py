@@ -46,4 +46,4 @@ def describe_operation(operation: Operation) -> dict[str, Any]:
 def describe_reading(event: Event) -> dict[str, Any]:
     """How an imported event's list is read, and whether a real response has borne that out."""
     reading = {name: event.trigger.get(name) for name in ("items", "key", "pagination")}
-    return reading | {"confirmed": bool(event.described and event.described.is_confirmed)}
+    return reading | {"confirmed": not event.is_unconfirmed}

@@ -99,6 +99,10 @@ class Event(Operation):
     described: Described | None = None
 
     @property
+    def is_unconfirmed(self) -> bool:
+        return self.described is not None and not self.described.is_confirmed
+
+    @property
     def reading(self) -> dict[str, Any]:
         return {name: self.trigger[name] for name in READING_KEYS if name in self.trigger}
 

@@ -71,6 +71,19 @@ def test_if_match_keeps_a_put_from_overwriting_another(api):
     assert put("Third", f'"other", W/{first["ETag"]}').status_code == put("Fourth", "*").status_code == 200
 
 
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [("secrets/KEY", {"value": "a value"}), ("connections/shop", {"type": "bearer", "token": "t", "hosts": ["a.b"]})],
+)
+def test_if_match_holds_for_credentials_too(api, path, body):
+    def put(**headers):
+        return api.client.put(f"/api/v1/{path}", body, "application/json", headers=headers)
+
+    api.post("/connections", {"name": "shop", "type": "bearer", "token": "t", "hosts": ["a.b"]})
+    etag = put()["ETag"]
+    assert [put(if_match=etag).status_code for _ in range(2)] == [200, 412]
+
+
 def test_an_unknown_query_parameter_is_refused_before_anything_is_done(api):
     status, answer = api.call("POST", "/automations?dry_run=true", DOCUMENT)
     assert (status, list(answer["error"]["fields"])) == (400, ["dry_run"])

@@ -257,6 +257,12 @@ def test_a_list_gets_its_items_key_and_paging(root, reading):
     assert reading.get("pagination", {}).get("param") not in event.inputs
 
 
+@pytest.mark.parametrize("path", ["/a" * 150, "//a//b/", "/{a}/..", "/a/.", "/é\ud83d?x#y"])
+def test_a_list_can_be_at_any_path(path):
+    converted = Converted(described({path: with_list(many(ORDER))["paths"]["/orders"]}))
+    assert (list(converted.events), converted.warnings) == (["orders"], [])
+
+
 def test_one_record_with_a_list_in_it_is_no_event():
     assert Converted(with_list(thing(id=NUMBER, lines=many(ORDER)))).events == {}
 

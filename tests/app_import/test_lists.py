@@ -5,6 +5,7 @@ import pytest
 from tests.app_import.support import NUMBER, ORDER, TEXT, Converted, many, parameter, thing, with_list
 from tests.support.driving import records, work
 from tests.support.server import Answer
+from tests.support.site import said
 
 TRIGGER = {"type": "app", "app": "shop", "event": "orders"}
 
@@ -91,6 +92,29 @@ def test_confirming_a_list_that_is_in_use_repeats_and_loses_nothing(imported, fl
     assert (confirmation["pagination"]["param"], "new baseline" in confirmation["warnings"][-1]) == ("page", True)
     shop.ids.insert(0, 7)
     assert flow.fires() == [4, 5, 6, 7]
+
+
+def test_the_apps_page_confirms_a_list_that_was_empty_at_first(imported, flow, api, server, as_owner):
+    imported(thing(orders=many(ORDER)))
+    shop = Shop(server, count=0)
+    flow.create(TRIGGER), flow.poll()
+    button = f"{flow.path}/confirm-list"
+    assert button in as_owner.get("/apps/shop").text
+    assert "Confirm on the app's page" in api.get(flow.path)["notices"][0]
+    shop.ids = [1]
+    assert "has confirmed the list" in said(as_owner.post(button))
+    assert (button in as_owner.get("/apps/shop").text, api.get(flow.path)["notices"]) == (False, [])
+
+
+def test_apply_checks_an_imported_app_and_confirms_its_list(imported, api, server):
+    def apply(trigger):
+        file = {"default_slug": "orders", "definition": {"name": "Orders", "trigger": trigger}}
+        return api.call("POST", "/automations/apply", {"files": [file]})[1]
+
+    imported(many(ORDER))
+    Shop(server)
+    assert list(apply(TRIGGER | {"event": "odrers"})["error"]["fields"]) == ["0.trigger.event"]
+    assert (apply(TRIGGER)["changes"][0]["status"], reading(api)["items"]) == ("active", "orders")
 
 
 def test_importing_again_keeps_what_was_confirmed(imported, flow, api, server):

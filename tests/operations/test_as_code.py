@@ -14,6 +14,7 @@ from apps.automation_services import applying
 from apps.billing.models import Plan, Subscription
 from apps.common.documents import read_document, same_document, write_yaml
 from apps.operations.as_code.files import write_file
+from tests.app_import.support import ORDER, Converted, many, with_list
 from tests.support.driving import Api, records, work
 from tests.support.server import Answer
 from tests.test_docs import EXAMPLES, completed
@@ -238,6 +239,14 @@ def test_try_has_the_server_poll_with_its_connection(remote, write, server):
     write("orders", {"trigger": {"url": f"{server.url}/source", "connection": "shop"}})
     assert command("try", "orders.yaml") == ['{"id":1,"echo":"Bearer ••••••"}']
     assert states(remote) == {}
+
+
+def test_try_has_the_server_poll_an_imported_app(remote, owner, write, server):
+    Converted(with_list(many(ORDER), url=server.url)).save(owner)
+    server.routes["/orders"] = records(1)
+    write("orders", {"name": "Orders", "trigger": {"type": "app", "app": "shop", "event": "orders"}})
+    assert command("validate", ".") == ["Checked 1 file and found no problem."]
+    assert command("try", "orders.yaml") == ['{"id":1}']
 
 
 def test_try_needs_no_server_for_a_connection_that_only_a_step_has(write, server, db):

@@ -1,3 +1,7 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
@@ -6,6 +10,7 @@ from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.api.preconditions import IF_MATCH, check_if_match, etag_of
 from apps.api.views.base import TenantViewSet
 from apps.common.jsontext import storable
 from apps.credentials import services
@@ -33,6 +38,28 @@ class ConnectionSerializer(serializers.ModelSerializer):
         fields = ("id", "name", "type", "hosts", "rate", "error", "updated_at")
 
 
+def _etag(row: Secret | Connection) -> str:
+    return etag_of(row.pk, row.updated_at.isoformat())
+
+
+@contextmanager
+def _unless_changed(request: Request, rows: QuerySet) -> Iterator[None]:
+    """Checks any `If-Match` against the row, which then stays locked for the block."""
+    if "If-Match" not in request.headers:
+        yield
+        return
+    # The body is read first, so that a slow sender holds no lock.
+    _ = request.data
+    with transaction.atomic():
+        row = rows.select_for_update().first()
+        check_if_match(request, _etag(row) if row else None)
+        yield
+
+
+def _connection(connection: Connection, status: int = 200) -> Response:
+    return Response(ConnectionSerializer(connection).data, status, headers={"ETag": _etag(connection)})
+
+
 class SecretViewSet(mixins.ListModelMixin, TenantViewSet):
     """A secret's value can be set, and never read."""
 
@@ -44,16 +71,18 @@ class SecretViewSet(mixins.ListModelMixin, TenantViewSet):
     def get_queryset(self) -> QuerySet[Secret]:
         return Secret.objects.of(self.actor.account).defer("value")
 
-    @extend_schema(request=SecretFields)
+    @extend_schema(request=SecretFields, parameters=[IF_MATCH])
     def update(self, request: Request, name: str) -> Response:
-        return Response(SecretSerializer(services.put_secret(self.actor, name, request.data)).data)
+        with _unless_changed(request, self.get_queryset().filter(name=storable(name))):
+            secret = services.put_secret(self.actor, name, request.data)
+        return Response(SecretSerializer(secret).data, headers={"ETag": _etag(secret)})
 
     def destroy(self, request: Request, name: str) -> Response:
         services.delete_secret(self.actor, get_object_or_404(self.get_queryset(), name=storable(name)))
         return Response(status=204)
 
 
-class ConnectionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantViewSet):
+class ConnectionViewSet(mixins.ListModelMixin, TenantViewSet):
     """A connection is addressed by its id or its name. Its credentials can be set, and never read."""
 
     queryset = Connection.unscoped.none()
@@ -69,18 +98,23 @@ class ConnectionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, Tenant
 
     @extend_schema(request=ANY_CONNECTION)
     def create(self, request: Request) -> Response:
-        return Response(ConnectionSerializer(services.create_connection(self.actor, request.data)).data, 201)
+        return _connection(services.create_connection(self.actor, request.data), 201)
 
-    @extend_schema(request=ANY_CONNECTION)
+    def retrieve(self, request: Request, id: str) -> Response:
+        return _connection(self.get_object())
+
+    @extend_schema(request=ANY_CONNECTION, parameters=[IF_MATCH])
     def update(self, request: Request, id: str) -> Response:
-        connection = services.replace_connection(self.actor, self.get_object(), request.data)
-        return Response(ConnectionSerializer(connection).data)
+        connection = self.get_object()
+        with _unless_changed(request, self.get_queryset().filter(pk=connection.pk)):
+            return _connection(services.replace_connection(self.actor, connection, request.data))
 
-    @extend_schema(request=OpenApiTypes.OBJECT)
+    @extend_schema(request=OpenApiTypes.OBJECT, parameters=[IF_MATCH])
     def partial_update(self, request: Request, id: str) -> Response:
         """Changes the fields that are given. A new host, `token_url` or `subject` takes the credentials again."""
-        connection = services.edit_connection(self.actor, self.get_object(), request.data)
-        return Response(ConnectionSerializer(connection).data)
+        connection = self.get_object()
+        with _unless_changed(request, self.get_queryset().filter(pk=connection.pk)):
+            return _connection(services.edit_connection(self.actor, connection, request.data))
 
     def destroy(self, request: Request, id: str) -> Response:
         services.delete_connection(self.actor, self.get_object())

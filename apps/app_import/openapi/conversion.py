@@ -45,7 +45,8 @@ class Conversion:
         self._url = _with_base(self._described_url, base_url)
         self._security = Security(description, self._operations)
         self._uses_links = any(map(lists.has_link_header, self._operations))
-        self._ids: set[str] = set()
+        # How often each id has been asked for.
+        self._ids: Counter[str] = Counter()
         self._skipped: list[str] = []
         self.app = self._app(slug)
 
@@ -130,11 +131,11 @@ class Conversion:
         written = operation.written
         stem = text_of(written.get("operationId"), MAX_OPERATION_ID - 10)
         stem = stem or re.sub(r"\W+", "_", f"{operation.method.lower()} {operation.path[:200]}").strip("_")
-        id, number = stem, 1
+        id = stem
         while id in self._ids:
-            number += 1
-            id = f"{stem}_{number}"
-        self._ids.add(id)
+            self._ids[stem] += 1
+            id = f"{stem}_{self._ids[stem]}"
+        self._ids[id] = 1
         sentences = [
             f"{operation.method} {text_of(operation.path, 200)}.",
             "Deprecated." if written.get("deprecated") is True else "",

@@ -56,7 +56,9 @@ def listing_of(operation: ApiOperation, example: Any, api_uses_links: bool) -> L
         return None
     is_paged = bool(_named(operation, _PAGE, _OFFSET, _CURSOR, _LAST_ID, _LIMIT))
     names_a_list = any(_LIST_VERB.match(text_of(operation.written.get(key))) for key in ("operationId", "summary"))
-    url = httpx.URL(path="/" + re.sub(r"[^\w/.-]", "", VARIABLE.sub("", operation.path)).lstrip("/")[-200:])
+    # Discovery takes the last word of a URL for the name of what it lists.
+    words = re.findall(r"[\w.-]{1,100}", VARIABLE.sub("", operation.path))
+    url = httpx.URL("https://example.com", path="/" + "".join(words[-1:]))
     best = _best_list(example, url)
     if best and (is_paged or names_a_list or _stands_for_the_response(best, example, url)):
         record = _first_record(best, example)

@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render, resolve_url
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from apps.accounts.models import Role
+from apps.app_import.replacing import with_unconfirmed_list
 from apps.automation_services import app_connections, app_lists, imported_apps
 from apps.automations.gallery import Recipe, recipes
 from apps.catalogue.lookup import Catalogue, Entry
@@ -39,6 +40,7 @@ def app(request: SiteRequest, slug: str) -> HttpResponse:
         "search": search,
         "is_searchable": entry.count(Kind.EVENT) + entry.count(Kind.ACTION) > MAX_LISTED_OPERATIONS,
         "connections": app_connections.connections_for(request.actor.account, entry.app) if entry.app.sign_in else [],
+        "unconfirmed": with_unconfirmed_list(request.actor.account, slug) if entry.imported_id else [],
         "recipes": [card for card in recipe_cards() if entry.app in card[1:]],
     }
     return render(request, "dashboard/apps/app.html", context)

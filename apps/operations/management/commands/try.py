@@ -28,13 +28,13 @@ class Command(base.Command):
         parser.add_argument(
             "--on-server",
             action="store_true",
-            help="Has the server at POLLWRIGHT_URL poll, with the account's secrets. A `connection` implies it.",
+            help="Has the server at POLLWRIGHT_URL poll, with the account's secrets. A connection implies it.",
         )
 
     def handle(self, *args: Any, file: Path, secret: list[str], on_server: bool, **options: Any) -> None:
         definition = read_document(base.read_file(file))
         compiled = None if on_server else compile_trigger(definition)
-        if compiled is None or compiled.credential_refs.connections:
+        if compiled is None or not compiled.poll_trigger or compiled.credential_refs.connections:
             trial = _try_on_server(definition, secret)
         else:
             trial = try_trigger(compiled, LoadedCredentials.holding([_secret(each) for each in secret]))
@@ -47,7 +47,7 @@ class Command(base.Command):
 
 
 def _try_on_server(definition: Any, secrets: list[str]) -> Trial:
-    reason = "A connection never leaves its server, so the server polls."
+    reason = "Connections and imported apps stay on their server, so the server polls."
     if secrets:
         raise CommandError(f"{reason} It uses the account's secrets, and takes no --secret.")
     if KEY_VARIABLE not in os.environ:
