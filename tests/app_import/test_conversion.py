@@ -104,14 +104,14 @@ paths:
       parameters:
         - {<<: *query, name: on}
         - {name: X-Key, in: header, type: string, required: true}
-        - {name: country, in: formData, type: string, enum: [NO, 010]}
+        - {name: country, in: FormData, type: string, enum: [NO, 010]}
         - {name: photo, in: formData, type: file}
       responses: {200: {description: Made}}
 """
 
 
 def test_swagger_in_yaml_with_its_key_in_a_connection(call, owner, api, server):
-    root = read_description(SWAGGER.encode("utf-16"))
+    root = read_description(f"```yaml{SWAGGER}```".encode("utf-16"))
     converted = Converted(root)
     assert (converted.app.url, converted.app.needs_connection) == ("https://shop.example/v2", True)
     assert converted.actions["do"].inputs["country"].enum == ("NO", "010")

@@ -139,11 +139,11 @@ class Description:
         written = self.references.follow(item[method])
         listed = [*list_of(item.get("parameters")), *list_of(written.get("parameters"))][:MAX_PARAMETERS]
         # The operation's own take the place of its path's.
-        named = {(text_of(each.get("in")), text_of(each.get("name"))): each for each in map(self._follow, listed)}
+        named = {(text_of(each.get("in")).lower(), text_of(each.get("name"))): each for each in map(self._follow, listed)}
         parameters = [
             self._parameter(name, place, each)
             for (place, name), each in named.items()
-            if name and place in ("path", "query", "header", "cookie")
+            if name and place not in ("body", "formdata")
         ]
         response = self._success_of(written)
         if self._is_swagger:
@@ -204,7 +204,7 @@ class Description:
         for (place, _), each in named.items():
             if place == "body":
                 return Content(_best_type(types or [JSON]), each.get("schema"), required=each.get("required") is True)
-        fields = {name: each for (place, name), each in named.items() if place == "formData" and name}
+        fields = {name: each for (place, name), each in named.items() if place == "formdata" and name}
         if not fields:
             return None
         has_file = any(each.get("type") == "file" for each in fields.values())

@@ -9,6 +9,7 @@ import yaml
 
 from apps.common import jsontext
 from apps.common.charsets import decode
+from apps.common.documents import without_code_fence
 from apps.common.errors import ServiceError
 
 MAX_DEPTH = 200
@@ -28,7 +29,7 @@ class BadDescription(ServiceError):
 
 def read_description(data: bytes | str, report: Callable[[float], None] = lambda fraction: None) -> Any:
     """Reads JSON or YAML, and reports how far it is. Raises BadDescription."""
-    text = decode(data) if isinstance(data, bytes) else data
+    text = without_code_fence(decode(data) if isinstance(data, bytes) else data)
     if text.lstrip().startswith("<"):
         raise BadDescription("This is a web page. Give the description itself, which is a JSON or YAML file.")
     try:

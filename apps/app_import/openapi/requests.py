@@ -53,6 +53,8 @@ class RequestBuilder:
                 headers[parameter.name] = self._text(parameter)
             elif parameter.place == "cookie" and parameter.required:
                 raise Unusable(f"It needs the cookie `{parameter.name}`.")
+            elif parameter.place not in ("path", "header", "cookie"):
+                raise Unusable(f"Its parameter `{parameter.name}` has no valid `in`.")
         if operation.body and (operation.method not in ("GET", "HEAD") or operation.body.required):
             headers |= self._add_body(operation.body)
         if operation.response:
