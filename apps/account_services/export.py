@@ -44,7 +44,7 @@ def _rows(account: Account) -> Iterator[tuple[str, dict[str, Any]]]:
         ("connection", Connection.objects.of(account).defer("settings", "tokens"), ("name", "type", "hosts")),
         ("app", ImportedApp.objects.of(account), ("id", "slug", "definition")),
         ("app_operation", ImportedOperation.objects.of(account), ("app_id", "definition")),
-        ("automation", Automation.objects.of(account), ("id", "name", "status", "draft_id", "published_id")),
+        ("automation", Automation.objects.of(account), ("id", "slug", "name", "status", "draft_id", "published_id")),
         ("version", Version.objects.of(account), ("id", "automation_id", "number", "author", "definition")),
         ("samples", DraftSamples.objects.of(account), ("automation_id", "samples")),
         ("audit", AuditEntry.objects.of(account), ("at", "actor", "action", "subject")),

@@ -72,7 +72,7 @@ def plan(actor: Actor, files: Sequence[AutomationFile], *, prune: bool = False) 
 
     matched = {automation.pk for automation in matches if automation}
     others = [automation for automation in automations if automation.pk not in matched]
-    other_names = {automation.name for automation in others if not automation.is_applied}
+    other_names = {automation.name for automation in others if not (prune and automation.is_applied)}
     quota = quota_of(actor.account.pk, timezone.now())
     changes = []
     problems: dict[str, list[str]] = {}
@@ -91,9 +91,9 @@ def plan(actor: Actor, files: Sequence[AutomationFile], *, prune: bool = False) 
 
 
 def _match(files: Sequence[AutomationFile], automations: Collection[Automation]) -> list[Automation | None]:
-    """Each file's automation: the one with its slug, or else the one with no slug that `pull` named it after."""
+    """Each file's automation: the one with its slug, or else the one whose id `pull` named it after."""
     by_slug = {each.slug: each for each in automations if each.slug}
-    by_ending = {id_ending(each.pk): each for each in automations if not each.slug}
+    by_ending = {id_ending(each.pk): each for each in automations}
     matches, taken = [], set()
     for index, file in enumerate(files):
         automation = by_slug.get(file.slug) or by_ending.get(ending_of(file.default_slug))

@@ -198,10 +198,12 @@ def test_pull_and_then_apply_changes_nothing(remote, folder):
 def test_a_pulled_file_stays_that_of_its_automation_through_a_rename_and_a_new_slug(remote, folder):
     path = "/automations/" + remote.post("/automations", HOOK)["id"]
     command("pull", ".")
-    remote.ok("PUT", path, HOOK | {"name": "Renamed"}), remote.post(f"{path}/publish")
+    remote.ok("PUT", path, HOOK | {"name": "Renamed", "slug": "from-the-site"}), remote.post(f"{path}/publish")
     command("pull", ".")
     [file] = folder.iterdir()
     assert (file.name, read_document(file.read_bytes())["name"]) == (f"orders-{path[-8:]}.yaml", "Renamed")
+
+    assert command("apply", ".") == ["1 unchanged."]
 
     file.write_text(text := file.read_text() + "slug: orders  # Ours.\n")
     assert command("apply", ".") == ["orders: updated", "1 updated."]

@@ -139,7 +139,9 @@ class Description:
         written = self.references.follow(item[method])
         listed = [*list_of(item.get("parameters")), *list_of(written.get("parameters"))][:MAX_PARAMETERS]
         # The operation's own take the place of its path's.
-        named = {(text_of(each.get("in")).lower(), text_of(each.get("name"))): each for each in map(self._follow, listed)}
+        named = {
+            (text_of(each.get("in")).lower(), text_of(each.get("name"))): each for each in map(self._follow, listed)
+        }
         parameters = [
             self._parameter(name, place, each)
             for (place, name), each in named.items()

@@ -39,7 +39,7 @@ class Command(base.Command):
         written = 0
         for automation in reversed(automations):
             slug = automation["slug"]
-            file = by_slug.get(slug) if slug else by_ending.get(id_ending(automation["id"]))
+            file = by_slug.get(slug) or by_ending.get(id_ending(automation["id"]))
             content = self._current_content(client, automation)
             if file:
                 without_automation.discard(file.path)
