@@ -1,4 +1,4 @@
-"""Changing an imported app that automations already use, with no record repeated and none lost that can be saved."""
+"""Changing an imported app that automations already use, without making old records look new."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -71,10 +71,10 @@ def confirm_list_of(actor: Actor, compiled: CompiledVersion) -> Confirmation:
 def with_unconfirmed_list(account: Account, slug: str) -> list[Automation]:
     """The automations that poll one of this app's events by its description alone."""
     readers = readers_of(account, slug)
-    triggers = {
-        each.automation_id: each.poll_trigger for each in compiled_versions(a.current_id for a in readers).values()
-    }
-    unconfirmed = {id for id, each in triggers.items() if isinstance(each, EventTrigger) and each.event.is_unconfirmed}
+    unconfirmed = set()
+    for compiled in compiled_versions(each.current_id for each in readers).values():
+        if isinstance(compiled.poll_trigger, EventTrigger) and compiled.poll_trigger.event.is_unconfirmed:
+            unconfirmed.add(compiled.automation_id)
     return [each for each in readers if each.pk in unconfirmed]
 
 

@@ -18,6 +18,8 @@ Scheme = dict[str, Any]
 
 
 class Security:
+    """A description's security schemes, and which of them its operations need."""
+
     def __init__(self, description: Description, operations: Sequence[ApiOperation]) -> None:
         written = (each.written.get("security", description.root.get("security")) for each in operations)
         # For each operation, the groups of schemes that it takes any one of.
