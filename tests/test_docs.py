@@ -82,7 +82,7 @@ def test_an_example_is_valid(place):
     assert check_definition(completed(EXAMPLES[place])).name
 
 
-# The five jobs need sources that change, and have tests of their own.
+# The jobs need sources that change, and have tests of their own.
 @pytest.mark.parametrize(
     "place", [place for place, example in EXAMPLES.items() if can_run(example) and "jobs.md" not in place]
 )

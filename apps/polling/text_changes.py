@@ -1,6 +1,6 @@
 """A change to a page's text as the lines that went and came, for people to read."""
 
-from collections import Counter
+from collections import Counter, deque
 from typing import Any
 
 
@@ -18,20 +18,18 @@ def line_diff(old: str, new: str) -> str:
 
     difflib would also find the moves, but takes quadratic time or worse.
     """
-    old_lines, new_lines = old.splitlines(), new.splitlines()
-    old_counts, new_counts = Counter(old_lines), Counter(new_lines)
-    gone, came = old_counts - new_counts, new_counts - old_counts
-    # The next line of each is its last element, and None its end.
-    before, after = [None, *reversed(old_lines)], [None, *reversed(new_lines)]
+    before, after = deque(old.splitlines()), deque(new.splitlines())
+    gone, came = Counter(before) - Counter(after), Counter(after) - Counter(before)
     lines = []
-    while len(before) > 1 or len(after) > 1:
-        old_line, new_line = before[-1], after[-1]
-        if old_line is not None and old_line != new_line and gone[old_line]:
-            gone[old_line] -= 1
-            lines.append(f"- {before.pop()}")
-        elif new_line is not None and old_line != new_line and came[new_line]:
-            came[new_line] -= 1
-            lines.append(f"+ {after.pop()}")
+    while before or after:
+        is_same = bool(before and after) and before[0] == after[0]
+        if before and gone[before[0]] and not is_same:
+            gone[before[0]] -= 1
+            lines.append(f"- {before.popleft()}")
+        elif after and came[after[0]] and not is_same:
+            came[after[0]] -= 1
+            lines.append(f"+ {after.popleft()}")
         else:
-            del before[max(len(before) - 1, 1) :], after[max(len(after) - 1, 1) :]
+            for remaining in filter(None, (before, after)):
+                remaining.popleft()
     return "\n".join(lines) or "The same lines are in another order."
