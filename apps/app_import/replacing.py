@@ -80,8 +80,17 @@ def with_unconfirmed_list(account: Account, slug: str) -> list[Automation]:
 
 @contextmanager
 def _new_baselines(actor: Actor, slug: str, events: Collection[str]) -> Iterator[list[str]]:
-    """Around a change to how these events are read: polls their automations just before, and again just after."""
+    """Around a change to how these events are read: polls their automations just before, and again just after.
+
+    Raises Conflict while one of them is paused, since its new baseline would swallow what has come since the pause.
+    """
     readers = readers_of(actor.account, slug, events) if events else []
+    for automation in readers:
+        if automation.status == Automation.Status.PAUSED:
+            raise Conflict(
+                f"This changes how “{automation}” reads its list, and it is paused, so it would miss records. "
+                "Resume it first, or reset it if those records are not wanted."
+            )
     active = [each for each in readers if each.status == Automation.Status.ACTIVE]
     notices = [f"“{each}” now reads its list in another way, so it takes a new baseline." for each in readers]
     for automation in active:

@@ -94,6 +94,17 @@ def test_confirming_a_list_that_is_in_use_repeats_and_loses_nothing(imported, fl
     assert flow.fires() == [4, 5, 6, 7]
 
 
+def test_a_list_is_not_read_in_another_way_while_its_automation_is_paused(imported, flow, api, server):
+    imported(thing(orders=many(ORDER)))
+    shop = Shop(server, count=0)
+    flow.create(TRIGGER), flow.do("publish"), work(), flow.do("pause")
+    shop.ids = [6, 5, 4, 3, 2, 1]
+    status, answer = api.call("POST", "/apps/shop/confirm", {"event": "orders"})
+    assert (status, "Resume it first" in answer["error"]["message"]) == (409, True)
+    flow.do("reset")
+    assert api.call("POST", "/apps/shop/confirm", {"event": "orders"})[0] == 200
+
+
 def test_the_apps_page_confirms_a_list_that_was_empty_at_first(imported, flow, api, server, as_owner):
     imported(thing(orders=many(ORDER)))
     shop = Shop(server, count=0)
