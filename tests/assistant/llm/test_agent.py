@@ -209,9 +209,11 @@ def test_an_owner_is_told_what_is_sent_and_switches_it_off(model, chat, flow, ow
     page = site.get("/account/language-model").text
     assert "<strong>small</strong> at <strong>127.0.0.1</strong>" in page
     assert "1,000 tokens used" in page
+    assert "Some messages go to a" in site.get("/").text
 
     assert client_of(join(owner.account, Role.EDITOR)).post("/account/language-model").status_code == 403
     site.post("/account/language-model", {"switch": "off"})
+    assert "Some messages go to a" not in site.get("/").text
     chat.only_says("yes")
     chat.only_says(REQUEST)
     assert (len(model.server.requests), api.get(flow.path)["name"]) == (1, "Orders")
