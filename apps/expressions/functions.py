@@ -71,12 +71,9 @@ def _escape_html(text: str) -> str:
 
 
 def _html_to_text(html: str) -> str:
-    from inscriptis import get_text
-    from inscriptis.css_profiles import CSS_PROFILES
-    from inscriptis.model.config import ParserConfig
+    from apps.common.html_text import html_to_text
 
-    lines = get_text(html, ParserConfig(css=CSS_PROFILES["strict"])).strip().splitlines()
-    return "\n".join(line.rstrip() for line in lines)
+    return html_to_text(html)
 
 
 def _read_time(value: Any) -> "datetime | None":

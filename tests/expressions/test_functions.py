@@ -27,6 +27,8 @@ from tests.expressions.support import LARGE, evaluate, scope_of
         ("$formatTime('1 Jan 2027')", "2027-01-01T00:00:00.000Z"),
         ("$htmlToText('<div><b>R</b>&amp;D</div><script>x()</script><div>Zoë<br>李</div>')", "R&D\nZoë\n李"),
         ("$htmlToText('')", ""),
+        ("$htmlToText('<!-- only this -->')", ""),
+        ("$htmlToText('1 < 2, in <b>plain</b> text')", "1 < 2, in plain text"),
         ("$escapeHtml('<a href=\"x\">&')", "&lt;a href=&quot;x&quot;&gt;&amp;"),
         ("['a', 'b'].$base64encode()", ["YQ==", "Yg=="]),
         ("$sha256(absent)", MISSING),

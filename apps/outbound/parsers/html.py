@@ -9,6 +9,7 @@ from lxml import etree
 
 from apps.common.charsets import decode
 from apps.common.errors import ExecutionError
+from apps.common.html_text import text_of
 from apps.common.offload import LARGE
 from apps.outbound.limits import MAX_BODY, MAX_BODY_MB
 from apps.outbound.parsers.body import Body, charset_label
@@ -21,12 +22,6 @@ ITEM_FIELDS = {"text": ITSELF, "link": "a[href] @href"}
 MAX_DEPTH = 2048
 MAX_ATTRIBUTES = 1000
 
-UNSEEN = frozenset({"script", "style", "template", "noscript", "title", "svg", "iframe", "textarea", "datalist"})
-BLOCKS = frozenset(
-    "address article aside blockquote br caption dd details dialog div dl dt fieldset figcaption figure footer form "  # noqa: SIM905
-    "h1 h2 h3 h4 h5 h6 header hr legend li main nav ol option p pre section summary table tr ul".split()
-)
-_SEPARATORS = dict.fromkeys(BLOCKS, "\0") | {"td": " ", "th": " "}
 _LINK_ATTRIBUTES = frozenset({"href", "src", "data-src", "data-href", "action", "poster", "cite"})
 _META_CHARSET = re.compile(rb"<meta\s[^<>]{0,200}?charset[^<>]{1,60}", re.IGNORECASE)
 # Browsers read on after these, and libxml2 does not.
@@ -88,33 +83,6 @@ class WebPage:
             if by_its_words is None and is_short and _NEXT_PAGE_WORDS.fullmatch(text_of(element)[:100]):
                 by_its_words = self.link(href)
         return by_its_words
-
-
-def text_of(element: Element) -> str:
-    """The text that a reader sees, with a line for each block. It leaves out what is hidden inside the element."""
-    if not len(element):
-        return " ".join((element.text or "").split())
-    # No parsed page holds a NUL, so it can mark the ends of lines.
-    parts = []
-    walk = etree.iterwalk(element, events=("start", "end"))
-    for event, each in walk:
-        parts.append(_SEPARATORS.get(each.tag, ""))
-        if each is element:
-            parts.append(each.text or "" if event == "start" else "")
-        elif event == "end":
-            parts.append(each.tail or "")
-        elif is_unseen(each):
-            walk.skip_subtree()
-        else:
-            parts.append(each.text or "")
-    lines = (" ".join(line.split()) for line in "".join(parts).split("\0"))
-    return "\n".join(filter(None, lines))
-
-
-def is_unseen(element: Element) -> bool:
-    if element.tag in UNSEEN or element.get("hidden") is not None:
-        return True
-    return "display:none" in element.get("style", "").replace(" ", "").lower()
 
 
 def _tree(body: Body) -> Element:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from apps.outbound.parsers.html import WebPage, is_unseen, text_of
+from apps.common.html_text import is_unseen, text_of
+from apps.outbound.parsers.html import WebPage
 from apps.outbound.parsers.selectors import ITSELF, Element
 
 MAX_FIELDS = 12

@@ -1,0 +1,43 @@
+"""The text that a reader sees in HTML."""
+
+from lxml import etree
+
+UNSEEN = frozenset({"script", "style", "template", "noscript", "title", "svg", "iframe", "textarea", "datalist"})
+BLOCKS = frozenset(
+    "address article aside blockquote br caption dd details dialog div dl dt fieldset figcaption figure footer form "  # noqa: SIM905
+    "h1 h2 h3 h4 h5 h6 header hr legend li main nav ol option p pre section summary table tr ul".split()
+)
+_SEPARATORS = dict.fromkeys(BLOCKS, "\0") | {"td": " ", "th": " "}
+
+
+def html_to_text(html: str) -> str:
+    parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
+    root = etree.fromstring(html.encode(errors="replace"), parser) if html.strip() else None
+    return "" if root is None else text_of(root)
+
+
+def text_of(element: etree._Element) -> str:
+    """The text that a reader sees, with a line for each block. It leaves out what is hidden inside the element."""
+    if not len(element):
+        return " ".join((element.text or "").split())
+    # No parsed page holds a NUL, so it can mark the ends of lines.
+    parts = []
+    walk = etree.iterwalk(element, events=("start", "end"))
+    for event, each in walk:
+        parts.append(_SEPARATORS.get(each.tag, ""))
+        if each is element:
+            parts.append(each.text or "" if event == "start" else "")
+        elif event == "end":
+            parts.append(each.tail or "")
+        elif is_unseen(each):
+            walk.skip_subtree()
+        else:
+            parts.append(each.text or "")
+    lines = (" ".join(line.split()) for line in "".join(parts).split("\0"))
+    return "\n".join(filter(None, lines))
+
+
+def is_unseen(element: etree._Element) -> bool:
+    if element.tag in UNSEEN or element.get("hidden") is not None:
+        return True
+    return "display:none" in element.get("style", "").replace(" ", "").lower()
