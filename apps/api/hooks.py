@@ -1,109 +1,64 @@
 """URLs that other systems post to. The URL's token is the credential, and a trigger may ask for a signature too."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
-from functools import wraps
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
-from django.db.models.functions import Coalesce
-from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
-from django.utils import timezone
+from django.db import Error as DatabaseError
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from apps.api.errors import not_found, refusal_response
+from apps.api.errors import error_response, not_found, refusal_response
 from apps.api.hook_files import SpooledBody, TooLarge, may_hold_files
-from apps.automation_services import dropped_webhooks
-from apps.automation_services.webhooks import receive, webhook_event
-from apps.automations.compiled import CompiledVersion, compiled_version
-from apps.automations.models import Automation, Drop
-from apps.automations.triggers import WebhookTrigger
-from apps.billing.metering import quota_of
-from apps.common.db.prepared import Param, PreparedQuery
-from apps.common.errors import Conflict, ExecutionError, Invalid, ServiceError
-from apps.credentials.loading import LoadedCredentials, load_credentials
+from apps.automation_services import webhooks
+from apps.automation_services.webhooks import Batchers, Receiver
+from apps.common import jsontext
+from apps.common.db.outages import is_outage, log_outage
+from apps.common.errors import ExecutionError, Invalid, ServiceError
 from apps.outbound.parsers import parse
 from apps.runs.chains import depth_of_webhook
 from apps.runs.hook_urls import resume_token
 from apps.runs.models import Run
 from apps.runs.services import answer
 
-
-class _SwitchedOff(Conflict):
-    def __init__(self) -> None:
-        super().__init__("This automation is not switched on with a webhook trigger.")
+# In any format, this much is parsed in a few milliseconds.
+LARGEST_QUICK_BODY = 32 * 1024
 
 
-class _Receiver(NamedTuple):
-    pk: str
-    keys: dict[str, Any]
-    status: str
-    version_id: str
-    dropped_as: str
-    dropped_count: int
-    last_dropped_at: datetime | None
+def is_quick(request: HttpRequest) -> bool:
+    """Whether `webhook` would hardly block. For a large body or a file, it needs an event loop to itself."""
+    return int(request.META.get("CONTENT_LENGTH") or 0) <= LARGEST_QUICK_BODY and not may_hold_files(request)
 
 
-# A suspended account's webhooks are stored and wait: many senders never repeat one that is refused.
-_receivers = PreparedQuery(
-    Automation.unscoped.filter(pk=Param("id"), account__closed_at=None).annotate(
-        version_id=Coalesce("published", "draft")
-    ),
-    _Receiver,
-)
-
-
-def _hook(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    @csrf_exempt
-    @require_POST
-    @wraps(view)
-    def guarded(request: HttpRequest, **parts: str) -> HttpResponse:
+@csrf_exempt
+@require_POST
+async def webhook(request: HttpRequest, id: str, token: str, batchers: Batchers | None = None) -> HttpResponse:
+    batchers = batchers or Batchers.unshared()
+    try:
+        receiver = await webhooks.find_receiver(id, token, batchers)
+        if receiver is None:
+            return not_found(request)
         try:
-            return view(request, **parts)
+            with _size_limits():
+                return await _take(request, token, receiver, batchers)
         except ServiceError as refusal:
-            return refusal_response(refusal)
-
-    return guarded
-
-
-@contextmanager
-def _size_limits() -> Iterator[None]:
-    """Turns Django's errors for a request that is too large into a refusal."""
-    try:
-        yield
-    except (RequestDataTooBig, TooManyFieldsSent):
-        size, fields = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20, settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
-        raise TooLarge(f"The body is larger than the limit of {size} MB or {fields:,} fields.") from None
-
-
-@_hook
-def webhook(request: HttpRequest, id: str, token: str) -> HttpResponse:
-    automation = next(iter(_receivers.rows(id=id)), None)
-    if automation is None or not constant_time_compare(token, automation.keys["hook_token"]):
-        return not_found(request)
-    compiled = compiled_version(automation.version_id)
-    credentials = load_credentials([compiled.credential_refs])[compiled.credential_refs]
-    try:
-        return _take(request, token, automation, compiled, credentials)
-    except _SwitchedOff:
-        # Its owner has chosen that, and its page says so.
-        raise
+            await webhooks.count_refusal(receiver, refusal)
+            raise
     except ServiceError as refusal:
-        dropped_webhooks.count(automation, Drop.REFUSED, credentials.masker.text(str(refusal)))
-        raise
+        return refusal_response(refusal)
+    except DatabaseError as error:
+        if not is_outage(error):
+            raise
+        log_outage(error)
+        return error_response(503, "database_unavailable", "The database is not answering. Send the webhook again.")
 
 
-@_size_limits()
-def _take(
-    request: HttpRequest, token: str, automation: _Receiver, compiled: CompiledVersion, credentials: LoadedCredentials
-) -> HttpResponse:
-    trigger = compiled.document.trigger
-    if not isinstance(trigger, WebhookTrigger):
-        raise _SwitchedOff
+async def _take(request: HttpRequest, token: str, receiver: Receiver, batchers: Batchers) -> HttpResponse:
+    trigger, credentials = receiver.trigger, receiver.credentials
     # A proxy may repeat the URL, and so the token, in a header of its own.
     headers = {name.lower(): value for name, value in request.headers.items() if token not in value}
     query = _as_object(request.GET) if request.META.get("QUERY_STRING") else {}
@@ -115,40 +70,52 @@ def _take(
     with ExitStack() as stack:
         spooled = None
         if may_hold_files(request):
-            spooled = stack.enter_context(SpooledBody(request, compiled.account_id, credentials.masker))
+            spooled = stack.enter_context(SpooledBody(request, receiver.compiled.account_id, credentials.masker))
         if trigger.verify:
-            trigger.verify.check(headers, spooled.content if spooled else [_whole_body(request)], credentials.secrets)
+            trigger.verify.check(headers, spooled.content if spooled else [request.body], credentials.secrets)
             headers.pop((trigger.verify.header or "").lower(), None)
         if spooled is None:
-            body = _parsed_body(request, _whole_body(request))
+            body = _parsed_body(request, request.body)
         elif spooled.is_text:
             body = _parsed_body(request, b"".join(spooled.content))
         else:
             body = spooled.record()
         if isinstance(body, dict) and body.get("type") == "url_verification" and "challenge" in body:
-            return JsonResponse({"challenge": body["challenge"]})
+            return _json({"challenge": body["challenge"]}, 200)
 
-        if automation.status != Automation.Status.ACTIVE:
-            raise _SwitchedOff
-        quota_of(compiled.account_id, timezone.now()).require_storage()
-        event = webhook_event(body, headers, query, depth_of_webhook(request.headers))
-        reception = receive(compiled, event, credentials.masker, spooled.files if spooled else ())
-    if reception.outcome == "filtered":
-        dropped_webhooks.count(automation, Drop.FILTERED, reception.rejection)
-    else:
-        dropped_webhooks.clear(automation)
-    return JsonResponse({"id": reception.run_id, "outcome": reception.outcome}, status=202)
+        receiver.require_readiness()
+        event = webhooks.webhook_event(body, headers, query, depth_of_webhook(request.headers))
+        reception = await webhooks.receive(receiver, event, batchers, spooled.files if spooled else ())
+    return _json({"id": reception.run_id, "outcome": reception.outcome}, 202)
 
 
-@_hook
-@_size_limits()
+@csrf_exempt
+@require_POST
 def resume(request: HttpRequest, id: str, token: str) -> HttpResponse:
     run = Run.unscoped.select_related("automation").filter(pk=id).first()
     if run is None or not constant_time_compare(token, resume_token(id, run.automation.keys)):
         return not_found(request)
-    _refuse_compression(request)
-    answer(run, _parsed_body(request, _whole_body(request)))
-    return JsonResponse({"id": id}, status=202)
+    try:
+        with _size_limits():
+            _refuse_compression(request)
+            answer(run, _parsed_body(request, request.body))
+    except ServiceError as refusal:
+        return refusal_response(refusal)
+    return _json({"id": id}, 202)
+
+
+def _json(content: dict[str, Any], status: int) -> HttpResponse:
+    return HttpResponse(jsontext.dumps(content), "application/json", status)
+
+
+@contextmanager
+def _size_limits() -> Iterator[None]:
+    """Turns Django's errors for a request that is too large into a refusal."""
+    try:
+        yield
+    except (RequestDataTooBig, TooManyFieldsSent):
+        size, fields = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20, settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
+        raise TooLarge(f"The body is larger than the limit of {size} MB or {fields:,} fields.") from None
 
 
 def _parsed_body(request: HttpRequest, body: bytes) -> Any:
@@ -174,10 +141,3 @@ def _as_object(pairs: QueryDict) -> dict[str, Any]:
 def _refuse_compression(request: HttpRequest) -> None:
     if request.headers.get("Content-Encoding", "").lower() not in ("", "identity"):
         raise Invalid.at("", "Send the body without compression.")
-
-
-def _whole_body(request: HttpRequest) -> bytes:
-    expected = int(request.headers.get("Content-Length") or 0)
-    if len(request.body) < expected:
-        raise Invalid.at("", "The body was cut short.")
-    return request.body

@@ -62,6 +62,8 @@ v1 = [
     re_path("", errors.not_found, name="not-found"),
 ]
 
+webhook = re_path(rf"^hooks/(?P<id>{PATTERN})/(?P<token>[\w-]+)$", hooks.webhook, name="webhook")
+
 app_name = "api"
 urlpatterns = [
     path("api/v1/", include(v1)),
@@ -69,5 +71,5 @@ urlpatterns = [
     path("", include("apps.api.mcp.oauth")),
     path(stripe_webhooks.PATH, stripe_webhooks.receive, name="stripe-hook"),
     re_path(rf"^hooks/resume/(?P<id>{PATTERN})/(?P<token>[\w-]+)$", hooks.resume, name="resume-hook"),
-    re_path(rf"^hooks/(?P<id>{PATTERN})/(?P<token>[\w-]+)$", hooks.webhook, name="webhook"),
+    webhook,
 ]

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import threading
-import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -40,7 +39,6 @@ _web_threads = AccountSlots(WAITING_THREADS)
 _background_threads = AccountSlots(BACKGROUND_THREADS)
 _model_threads = AccountSlots(MODEL_THREADS)
 _lock = threading.Lock()
-_of_thread = threading.local()
 
 
 class StillRunning(ServiceError):
@@ -65,27 +63,18 @@ def wait_briefly(actor: Actor, work: Callable[[], Result], otherwise: str, secon
         return future.result()
 
 
-def evaluate_in_web_thread(account_id: str, expressions: Coroutine[Any, Any, Result]) -> Result:
-    """Runs a coroutine that needs no database. Raises RateLimited if it is slow and its account has no thread left."""
-    loop = _own_event_loop()
-    task = loop.create_task(expressions)
+async def evaluate_within_share(account_id: str, expressions: Coroutine[Any, Any, Result]) -> Result:
+    """Awaits a webhook's expressions. Raises RateLimited if they are slow and the account has too much that waits."""
+    task = asyncio.create_task(expressions)
     try:
-        loop.run_until_complete(asyncio.wait([task], timeout=QUICK_SECONDS))
-        if not task.done():
-            with reserve_web_thread(Actor(Account.objects.get(pk=account_id), Role.VIEWER, "A webhook")):
-                loop.run_until_complete(task)
-        return task.result()
+        await asyncio.wait([task], timeout=QUICK_SECONDS)
+        if task.done():
+            return task.result()
+        account = await Account.objects.select_related("subscription__plan").aget(pk=account_id)
+        with reserve_web_thread(Actor(account, Role.VIEWER, "A webhook")):
+            return await task
     finally:
-        if task.cancel():
-            loop.run_until_complete(asyncio.wait([task]))
-
-
-def _own_event_loop() -> asyncio.AbstractEventLoop:
-    """It lasts as long as the thread, because making a loop costs more than most expressions."""
-    if not hasattr(_of_thread, "loop"):
-        _of_thread.loop = asyncio.new_event_loop()
-        weakref.finalize(threading.current_thread(), _of_thread.loop.close)
-    return _of_thread.loop
+        task.cancel()
 
 
 @contextmanager

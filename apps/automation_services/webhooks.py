@@ -1,23 +1,36 @@
-"""Taking an inbound webhook: its event, the trigger's `key` and `filter`, and the run that it starts."""
+"""Taking an inbound webhook: its automation, the trigger's `key` and `filter`, and the run that it starts.
+
+`_find_receivers` reads and `_store` writes, each for all the webhooks that are waiting.
+"""
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, cast
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, Self, cast
 
-from django.db import transaction
+from asgiref.sync import sync_to_async
+from django.db import connection, transaction
+from django.db.models.functions import Coalesce
 from django.utils import timezone
+from django.utils.crypto import constant_time_compare
 
 from apps.accounts import rates
-from apps.automation_services.web_threads import RETRY_SECONDS, evaluate_in_web_thread
-from apps.automations.compiled import CompiledVersion
+from apps.automation_services import dropped_webhooks
+from apps.automation_services.web_threads import RETRY_SECONDS, evaluate_within_share
+from apps.automations.compiled import CompiledVersion, compiled_version
+from apps.automations.models import Automation, Drop
 from apps.automations.triggers import WebhookTrigger, key_template
+from apps.billing.metering import Quota, quotas_for
 from apps.billing.storage import ROW_BYTES, count_stored
 from apps.common import jsontext
+from apps.common.db.batcher import DbBatcher
 from apps.common.db.bulk import BulkWriter
-from apps.common.db.prepared import Param, PreparedQuery
+from apps.common.db.prepared import IDS, ListParam, PreparedQuery
 from apps.common.durations import MINUTE
-from apps.common.errors import ExecutionError, ServiceError
+from apps.common.errors import Conflict, ExecutionError, ServiceError
 from apps.credentials.detection import holds_credential, is_private_header
+from apps.credentials.loading import LoadedCredentials, load_credentials
 from apps.credentials.masking import Masker
 from apps.expressions.filters import Filter
 from apps.expressions.scope import Scope
@@ -28,6 +41,61 @@ from apps.runs.models import WebhookKey
 
 WEBHOOKS_A_MINUTE = 6000
 LONGEST_SHOWN_KEY = 200
+# How long a webhook waits for others to share its queries, and how many need wait no longer.
+LINGER_SECONDS, FULL_BATCH = 0.002, 50
+
+
+class Batchers(NamedTuple):
+    """The way to the database for the webhooks of one event loop."""
+
+    reads: DbBatcher
+    writes: DbBatcher
+
+    @classmethod
+    def shared(cls) -> Self:
+        # Those that were read together come to write together, so there is nothing more to wait for.
+        return cls(DbBatcher(LINGER_SECONDS, lambda: FULL_BATCH), DbBatcher())
+
+    @classmethod
+    def unshared(cls) -> Self:
+        return cls(DbBatcher(), DbBatcher())
+
+
+class _SwitchedOff(Conflict):
+    def __init__(self) -> None:
+        super().__init__("This automation is not switched on with a webhook trigger.")
+
+
+class _AutomationRow(NamedTuple):
+    pk: str
+    keys: dict[str, Any]
+    status: str
+    version_id: str
+    dropped_as: str
+    dropped_count: int
+    last_dropped_at: datetime | None
+
+
+class Receiver(NamedTuple):
+    """The automation that a webhook's URL names, with all that is needed from the database to judge the webhook."""
+
+    automation: _AutomationRow
+    compiled: CompiledVersion
+    credentials: LoadedCredentials
+    quota: Quota
+
+    @property
+    def trigger(self) -> WebhookTrigger:
+        """Raises Conflict if it is of another type."""
+        trigger = self.compiled.document.trigger
+        if not isinstance(trigger, WebhookTrigger):
+            raise _SwitchedOff
+        return trigger
+
+    def require_readiness(self) -> None:
+        if self.automation.status != Automation.Status.ACTIVE:
+            raise _SwitchedOff
+        self.quota.require_storage()
 
 
 class Reception(NamedTuple):
@@ -35,8 +103,6 @@ class Reception(NamedTuple):
 
     outcome: Literal["started", "repeat", "filtered"]
     run_id: str | None
-    # The condition of the filter that it did not meet, masked.
-    rejection: str = ""
 
 
 class _KeyRow(NamedTuple):
@@ -46,8 +112,53 @@ class _KeyRow(NamedTuple):
     deliveries: int
 
 
+class _Arrival(NamedTuple):
+    """A webhook that is ready to store. It has no run if the filter has rejected it."""
+
+    automation: _AutomationRow
+    run: NewRun | None = None
+    rejection: str = ""
+
+
+# A suspended account's webhooks are stored and wait: many senders never repeat one that is refused.
+_automations = PreparedQuery(
+    Automation.unscoped.filter(pk__in=IDS, account__closed_at=None).annotate(version_id=Coalesce("published", "draft")),
+    _AutomationRow,
+)
 _keys = BulkWriter(WebhookKey, _KeyRow._fields)
-_stored_key = PreparedQuery(WebhookKey.unscoped.filter(automation=Param("id"), digest=Param("digest")), _KeyRow)
+_stored_keys = PreparedQuery(WebhookKey.unscoped.filter(automation__in=IDS, digest__in=ListParam("digests")), _KeyRow)
+
+
+async def find_receiver(automation_id: str, token: str, batchers: Batchers) -> Receiver | None:
+    """None if there is no such automation or the token is not its own. Raises ServiceError."""
+    return await batchers.reads.submit_once(_find_receivers, (automation_id, token))
+
+
+def _find_receivers(urls: list[tuple[str, str]]) -> list[Receiver | None]:
+    if not connection.in_atomic_block:
+        # Django does this as a request starts, but only in the request's own thread.
+        connection.close_if_unusable_or_obsolete()
+    rows = {row.pk: row for row in _automations.rows(ids={id for id, _ in urls})}
+    found = {
+        (id, token): rows[id]
+        for id, token in set(urls)
+        if id in rows and constant_time_compare(token, rows[id].keys["hook_token"])
+    }
+    versions = {url: compiled_version(row.version_id) for url, row in found.items()}
+    credentials = load_credentials(compiled.credential_refs for compiled in versions.values())
+    quotas = quotas_for((compiled.account_id for compiled in versions.values()), timezone.now())
+    receivers = {
+        url: Receiver(found[url], compiled, credentials[compiled.credential_refs], quotas[compiled.account_id])
+        for url, compiled in versions.items()
+    }
+    return [receivers.get(url) for url in urls]
+
+
+async def count_refusal(receiver: Receiver, refusal: ServiceError) -> None:
+    # An automation that is switched off is so by its owner's choice, and its page says so.
+    if not isinstance(refusal, _SwitchedOff):
+        reason = receiver.credentials.masker.text(str(refusal))
+        await sync_to_async(dropped_webhooks.count)(receiver.automation, Drop.REFUSED, reason)
 
 
 def webhook_event(body: Any, headers: Mapping[str, str], query: dict[str, Any], depth: int) -> Event:
@@ -57,40 +168,60 @@ def webhook_event(body: Any, headers: Mapping[str, str], query: dict[str, Any], 
     return Event("webhook", body, request={"headers": kept, "query": query}, secrets=secrets, depth=depth)
 
 
-def receive(compiled: CompiledVersion, event: Event, masker: Masker, new_files: Sequence[NewFile] = ()) -> Reception:
+async def receive(receiver: Receiver, event: Event, batchers: Batchers, new_files: Sequence[NewFile] = ()) -> Reception:
     """Starts a run, unless the filter rejects the event or its key has come before. Raises ServiceError."""
-    trigger = cast(WebhookTrigger, compiled.document.trigger)
-    masker = masker.including(*event.secrets)
-    rejection = _rejection(compiled, event, masker) if trigger.key or trigger.filter else None
+    compiled, trigger = receiver.compiled, receiver.trigger
+    masker = receiver.credentials.masker.including(*event.secrets)
+    rejection = await _rejection(compiled, event, masker) if trigger.key or trigger.filter else None
     if rejection is not None:
-        _count(compiled)
-        return Reception("filtered", None, masker.text(rejection))
+        return await batchers.writes.submit_once(_store, _Arrival(receiver.automation, None, masker.text(rejection)))
     # Masked and compressed first, because on SQLite every other writer waits for the transaction.
     [run] = new_runs(compiled, [event], masker, timezone.now(), held=default_hold(compiled))
-    if not new_files:
-        return _start(compiled, run, [])
-    with kept_if_attached(new_files):
-        return _start(compiled, run, [each.row.pk for each in new_files])
+    arrival = _Arrival(receiver.automation, run)
+    if new_files:
+        return await sync_to_async(_store_with_files)(arrival, new_files)
+    return await batchers.writes.submit_once(_store, arrival)
+
+
+def _store_with_files(arrival: _Arrival, new_files: Sequence[NewFile]) -> Reception:
+    with kept_if_attached(new_files), transaction.atomic():
+        [reception] = _store([arrival])
+        if isinstance(reception, rates.RateLimited):
+            raise reception
+        if reception.outcome == "started":
+            attach(cast(str, reception.run_id), [each.row.pk for each in new_files])
+        return reception
 
 
 @transaction.atomic
-def _start(compiled: CompiledVersion, run: NewRun, file_ids: list[str]) -> Reception:
-    _count(compiled)
-    if run.key and (first_id := _first_run_of_key(run)) != run.id:
-        return Reception("repeat", first_id)
-    insert_runs([run])
-    attach(run.id, file_ids)
-    return Reception("started", run.id)
-
-
-def _count(compiled: CompiledVersion) -> None:
+def _store(arrivals: list[_Arrival]) -> list[Any]:
+    """A Reception for each, or RateLimited."""
     message = f"An automation takes at most {WEBHOOKS_A_MINUTE:,} webhooks a minute."
-    rates.spend(f"hook:{compiled.automation_id}", WEBHOOKS_A_MINUTE, MINUTE, message)
+    refusals = rates.spend_each([f"hook:{each.automation.pk}" for each in arrivals], WEBHOOKS_A_MINUTE, MINUTE, message)
+    taken = [each for each, refusal in zip(arrivals, refusals, strict=True) if not refusal]
+    # Automations are locked in the order of their ids.
+    for each in sorted(taken, key=lambda each: each.automation.pk):
+        if each.run:
+            dropped_webhooks.clear(each.automation)
+        else:
+            dropped_webhooks.count(each.automation, Drop.FILTERED, each.rejection)
+    runs = [each.run for each in taken if each.run]
+    repeats = _remember_keys([run for run in runs if run.key])
+    insert_runs([run for run in runs if run.id not in repeats])
+    return [refusal or _reception(each, repeats) for each, refusal in zip(arrivals, refusals, strict=True)]
 
 
-def _rejection(compiled: CompiledVersion, event: Event, masker: Masker) -> str | None:
+def _reception(arrival: _Arrival, repeats: Mapping[str, str]) -> Reception:
+    if arrival.run is None:
+        return Reception("filtered", None)
+    if arrival.run.id in repeats:
+        return Reception("repeat", repeats[arrival.run.id])
+    return Reception("started", arrival.run.id)
+
+
+async def _rejection(compiled: CompiledVersion, event: Event, masker: Masker) -> str | None:
     try:
-        return evaluate_in_web_thread(compiled.account_id, _screen(compiled, event, masker))
+        return await evaluate_within_share(compiled.account_id, _screen(compiled, event, masker))
     except ExecutionError as error:
         if error.retryable:
             raise rates.RateLimited(str(error), RETRY_SECONDS) from None
@@ -131,11 +262,17 @@ def _filter_of(compiled: CompiledVersion) -> Filter:
     return Filter.compile(cast(WebhookTrigger, compiled.document.trigger).filter)
 
 
-def _first_run_of_key(run: NewRun) -> str:
-    """Remembers the run's key if it is new. Of two that arrive at once, the second waits here for the first."""
-    digest = _digest(run.key)
-    _keys.add([_KeyRow(run.automation_id, digest, run.id, deliveries=1)])
-    [stored] = _stored_key.rows(id=run.automation_id, digest=digest)
-    if stored.run_id == run.id:
-        count_stored({run.account_id: ROW_BYTES})
-    return stored.run_id
+def _remember_keys(runs: list[NewRun]) -> dict[str, str]:
+    """For each run whose key has come before, the id of the first. Another process with the same key waits here."""
+    if not runs:
+        return {}
+    keys = {run.id: (run.automation_id, _digest(run.key)) for run in runs}
+    deliveries = Counter(keys.values())
+    earliest = {key: run_id for run_id, key in reversed(keys.items())}
+    _keys.add([_KeyRow(*key, earliest[key], count) for key, count in sorted(deliveries.items())])
+    stored = _stored_keys.rows(ids={id for id, _ in deliveries}, digests={digest for _, digest in deliveries})
+    first = {(row.automation_id, row.digest): row.run_id for row in stored}
+    repeats = {run_id: first[key] for run_id, key in keys.items() if first[key] != run_id}
+    new = Counter(run.account_id for run in runs if run.id not in repeats)
+    count_stored({account_id: ROW_BYTES * count for account_id, count in new.items()})
+    return repeats

@@ -1,5 +1,6 @@
 """The web server: gunicorn, as a child process."""
 
+import asyncio
 import multiprocessing
 import signal
 import socket
@@ -11,14 +12,17 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db import connections
 from gunicorn.app.base import BaseApplication
+from gunicorn.asgi.protocol import ASGIProtocol
 from gunicorn.glogging import Logger
+from gunicorn.workers import gasgi
 
 from apps.common.shutdown import LONGEST_STOP_SECONDS
 from apps.engine.leases import LeaseOwner
 from apps.engine.parent_death import ParentDeathPipe
 
-# Run now holds a thread while it waits for its source.
-THREADS = 24
+# How long a new connection may stay silent, and how long a client that has closed its side may still get an answer.
+FIRST_BYTE_SECONDS = 5
+HALF_CLOSED_SECONDS = 1
 _EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "[::1]"}
 
 
@@ -35,7 +39,7 @@ class WebServer:
         settings.ALLOWED_HOSTS.append(name)
         settings.PUBLIC_URL = settings.CONFIGURED_URL or self.url
         # Loaded before any fork, so that all processes share it.
-        self._application = import_module("config.wsgi").application
+        self._application = import_module("config.asgi").application
         import_module(settings.ROOT_URLCONF)
 
     def start(self) -> None:
@@ -71,24 +75,35 @@ class WebServer:
         options = {
             "bind": f"fd://{self._socket.detach()}",
             "workers": settings.WEB_PROCESSES,
-            "worker_class": "gthread",
-            "threads": THREADS,
+            "worker_class": "asgi",
+            "asgi_lifespan": "off",
             # The main process decides when the time is up.
             "graceful_timeout": LONGEST_STOP_SECONDS,
             "post_worker_init": self._keep_heartbeat,
             "loglevel": "warning",
             "logger_class": _OwnLog,
-            "pre_request": _close_after_a_large_body,
             "control_socket_disable": True,
         }
+        # The worker has no setting for its protocol.
+        gasgi.ASGIProtocol = _Connection
         _Gunicorn(self._application, options).run()
 
 
-def _close_after_a_large_body(worker: Any, request: Any) -> None:
-    """gunicorn hangs up on much of a refused body. Unless it says so, the client's next request is lost."""
-    headers = dict(request.headers)
-    if "TRANSFER-ENCODING" in headers or int(headers.get("CONTENT-LENGTH", 0)) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-        request.force_close()
+class _Connection(ASGIProtocol):
+    """gunicorn's, which would keep a silent client for ever, and drop the request of one that does not wait."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:
+        super().connection_made(transport)
+        self._hang_up = transport.close
+        self._silence = asyncio.get_running_loop().call_later(FIRST_BYTE_SECONDS, self._hang_up)
+
+    def data_received(self, data: bytes) -> None:
+        self._silence.cancel()
+        super().data_received(data)
+
+    def eof_received(self) -> bool:
+        asyncio.get_running_loop().call_later(HALF_CLOSED_SECONDS, self._hang_up)
+        return True
 
 
 class _OwnLog(Logger):

@@ -37,9 +37,10 @@ class DbBatcher:
 
     async def submit(self, handler: Handler[Item, Result], item: Item, weight: int = 1) -> Result:
         """The handler's result for this item. `weight` is about its number of rows, and bounds a transaction."""
-        return await retry_on_db_outage(lambda: self._enqueue(handler, item, weight))
+        return await retry_on_db_outage(lambda: self.submit_once(handler, item, weight))
 
-    def _enqueue(self, handler: Handler[Item, Result], item: Item, weight: int) -> "asyncio.Future[Result]":
+    def submit_once(self, handler: Handler[Item, Result], item: Item, weight: int = 1) -> "asyncio.Future[Result]":
+        """Like `submit`, but an outage is raised and not waited out."""
         future = asyncio.get_running_loop().create_future()
         self._queues[handler].append(_Submission(item, weight, future))
         self._waiting += 1
