@@ -12,8 +12,10 @@ from threading import Barrier
 from urllib.parse import urlsplit
 
 import pytest
-from django.db import connection
+from asgiref.sync import async_to_sync
+from django.db import OperationalError, connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from slack_sdk.signature import SignatureVerifier
 from standardwebhooks import Webhook
@@ -27,6 +29,7 @@ from apps.common.durations import DAY
 from apps.credentials.masking import MASK
 from apps.expressions.sandbox.pool import sandbox
 from apps.runs import tasks
+from apps.runs.create import Event
 from apps.runs.models import Run, WebhookKey
 from apps.runs.storage import delete_runs
 from tests.credentials.test_sending import all_stored
@@ -81,6 +84,35 @@ def test_too_many_are_told_when_to_come_back(flow, post, monkeypatch, clock):
     refused = next(response for response in (post("{}") for _ in range(3)) if response.status_code == 429)
     clock.shift(int(refused["Retry-After"]))
     assert post("{}").status_code == 202
+
+
+def test_an_outage_is_answered_at_once_and_stores_nothing(flow, post, monkeypatch):
+    def fail(runs):
+        raise OperationalError("the connection is lost")
+
+    monkeypatch.setattr(webhooks, "insert_runs", fail)
+    response = post("{}")
+    assert (response.status_code, response.json()["error"]["code"], flow.runs()) == (503, "database_unavailable", [])
+
+
+def test_webhooks_that_share_a_commit_are_judged_as_if_they_came_in_turn(flow, owner, monkeypatch, clock):
+    monkeypatch.setattr(webhooks, "WEBHOOKS_A_MINUTE", 4)
+    hook(flow, key="id", filter="id > 0")
+    *_, automation_id, token = flow.api.get(flow.path)["webhook_url"].split("/")
+
+    async def send_together(ids):
+        batchers = webhooks.Batchers.shared()
+        receiver = await webhooks.find_receiver(automation_id, token, batchers)
+        sends = [webhooks.receive(receiver, Event("webhook", {"id": id}), batchers) for id in ids]
+        return await asyncio.gather(*sends, return_exceptions=True)
+
+    with CaptureQueriesContext(connection) as queries:
+        *taken, refused = async_to_sync(send_together)([1, 2, 1, 0, 3])
+    assert [each.outcome for each in taken] == ["started", "started", "repeat", "filtered"]
+    assert (taken[2].run_id, refused.code) == (taken[0].run_id, "rate_limited")
+    assert {run["id"] for run in flow.runs()} == {taken[0].run_id, taken[1].run_id}
+    assert quota_of(owner.account.pk, timezone.now()).stored_bytes == measure(owner.account.pk)
+    assert sum(each["sql"].startswith("SAVEPOINT") for each in queries) == 1
 
 
 # Headers, keys and filters

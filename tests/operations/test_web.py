@@ -1,0 +1,231 @@
+"""What the web server does for clients that are slow, rude or mistaken, tried against a real `web`."""
+
+import hashlib
+import http.client
+import json
+import os
+import random
+import signal
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+
+from tests.support.processes import Service, create_account, environment, wait_for
+
+pytestmark = pytest.mark.skipif(bool(os.environ.get("DATABASE_URL")), reason="These bring their own database.")
+
+MB = 2**20
+# With one thread, a request that does not give it back stops all that follow.
+ONE_THREAD = """
+import manage, apps.operations.asgi
+apps.operations.asgi.THREADS = 1
+manage.main()
+"""
+THROUGH_PROXY = {"Host": "example.com", "X-Forwarded-Proto": "https"}
+
+
+class Site:
+    def __init__(self, service, api):
+        self.service, self.api, self.port = service, api, api.base_url.port
+
+    def hook(self, **trigger):
+        """The path of a new automation's webhook."""
+        step = {"id": "keep", "type": "set", "value": 1}
+        document = {"name": "Hook", "trigger": {"type": "webhook"} | trigger, "steps": [step]}
+        id = self.api.post("/api/v1/automations", json=document).json()["id"]
+        return urlsplit(self.api.post(f"/api/v1/automations/{id}/publish").json()["webhook_url"]).path
+
+    def runs(self, hook):
+        return self.api.get(f"/api/v1/automations/{hook.split('/')[2]}/runs").json()["results"]
+
+    def begin(self, path, headers, body=b"", method="POST"):
+        """A socket that has sent this much of a request."""
+        lines = [
+            f"{method} {path} HTTP/1.1",
+            *(f"{name}: {value}" for name, value in (THROUGH_PROXY | headers).items()),
+        ]
+        client = socket.create_connection(("127.0.0.1", self.port), timeout=30)
+        client.sendall("\r\n".join([*lines, "", ""]).encode(errors="surrogateescape") + body)
+        return client
+
+
+def status_of(client):
+    with client, closing(http.client.HTTPResponse(client)) as response:
+        response.begin()
+        return response.status
+
+
+@contextmanager
+def serving(env, api_key):
+    headers = THROUGH_PROXY | {"Authorization": f"Bearer {api_key}"}
+    with (
+        Service(env, "web", "--port=0", launcher=[sys.executable, "-c", ONE_THREAD]) as service,
+        httpx.Client(base_url=service.url, headers=headers, timeout=30) as api,
+    ):
+        yield Site(service, api)
+        assert [entry["message"] for entry in service.log() if entry["level"] == "error"] == []
+
+
+@pytest.fixture(scope="module")
+def env(tmp_path_factory):
+    return environment(tmp_path_factory.mktemp("web"), POLLWRIGHT_URL="https://example.com")
+
+
+@pytest.fixture(scope="module")
+def api_key(env):
+    return create_account(env)["api_key"]
+
+
+@pytest.fixture(scope="module")
+def site(env, api_key):
+    with serving(env, api_key) as site:
+        yield site
+
+
+@pytest.fixture
+def hook(site):
+    return site.hook()
+
+
+def test_webhooks_that_arrive_together_each_get_their_own_answer(site):
+    hooks = [site.hook(key="id", filter="id > 0") for _ in range(2)]
+
+    def send(hook, body):
+        return site.begin(hook, {"Content-Type": "application/json", "Content-Length": len(body)}, body)
+
+    bodies = [b'{"id": 1}', b'{"id": 1}', b'{"id": 2}', b'{"id": 0}', b"{"]
+    clients = [send(hook, body) for body in bodies for hook in (*hooks, hooks[0] + "x")]
+    assert list(map(status_of, clients)) == [202, 202, 404] * 4 + [400, 400, 404]
+    assert [sorted(run["trigger"]["id"] for run in site.runs(hook)) for hook in hooks] == [[1, 2], [1, 2]]
+
+
+def test_a_small_webhook_needs_no_thread_and_has_the_same_headers(site, hook):
+    large = site.api.post(hook, json="x" * 100_000)
+    with site.begin(hook, {"Content-Type": "image/png", "Content-Length": 2 * MB, "Expect": "100-continue"}) as upload:
+        assert upload.recv(100).startswith(b"HTTP/1.1 100 ")
+        small = site.api.post(hook, json="x")
+    assert (small.status_code, large.status_code) == (202, 202)
+    assert dict(small.headers) | {"date": ""} == dict(large.headers) | {"date": ""}
+    assert {"strict-transport-security", "x-content-type-options"} < set(small.headers)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"X-Forwarded-Proto": "http"}, 301),
+        ({"Content-Type": "application/x-www-form-urlencoded; charset=latin-1"}, 400),
+        ({"X-Long": "x" * 10_000}, 431),
+        ({f"X-{number}": "x" for number in range(200)}, 431),
+    ],
+    ids=["plain HTTP", "form's charset", "long header", "many headers"],
+)
+def test_a_webhook_with_wrong_headers_is_refused(site, hook, headers, status):
+    assert status_of(site.begin(hook, headers | {"Content-Length": 3}, b"a=1")) == status
+    assert site.runs(hook) == []
+
+
+def test_a_header_with_underscores_does_not_pose_as_another(site, hook):
+    site.api.post(hook, json={}, headers={"X_Event": "false", "X-Event": "true", "Pollwright_Depth": "99"})
+    assert site.runs(hook)[0]["event"]["headers"]["x-event"] == "true"
+
+
+@pytest.mark.parametrize(
+    "end", ["é", "%C3%A9", "%FF", "\udcff", "%00", "?a=é", "?a=%FF", "?a=\udcff", "?" + "x" * 5000]
+)
+def test_an_odd_url_is_no_fault_of_the_server(site, hook, end):
+    for path in (hook, "/api/v1/runs", "/static/", "/"):
+        assert status_of(site.begin(path + end, {"Content-Length": 2}, b"{}")) < 500
+
+
+@pytest.mark.parametrize("padding", [0, 500_000])
+def test_a_chunked_body_is_read_whole(site, hook, padding):
+    parts = iter([b'{"id":', b" " * padding, b"1}"])
+    assert site.api.post(hook, content=parts, headers={"Content-Type": "application/json"}).status_code == 202
+    assert site.runs(hook)[0]["trigger"] == {"id": 1}
+
+
+def test_an_offer_of_http_2_loses_no_body(site, hook):
+    # Java's HttpClient makes it with every request.
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABkAAQAAP__"}
+    assert status_of(site.begin(hook, offer | {"Content-Length": 3}, b"[1]")) == 202
+    assert site.runs(hook)[0]["trigger"] == [1]
+
+
+def test_a_sender_that_asks_first_is_told_to_go_on_or_refused(site, hook):
+    client = site.begin(hook, {"Content-Length": 2, "Expect": "100-continue"})
+    assert client.recv(100).startswith(b"HTTP/1.1 100 ")
+    client.sendall(b"{}")
+    assert status_of(client) == 202
+    with site.begin(hook + "x", {"Content-Length": 50 * MB, "Expect": "100-continue"}) as client:
+        assert client.recv(100).startswith(b"HTTP/1.1 404 ")
+
+
+def test_a_sender_that_is_refused_while_it_sends_gets_the_reason(site, hook):
+    with closing(http.client.HTTPConnection("127.0.0.1", site.port)) as sender:
+        for body, status in [(b"x" * 30 * MB, 413), (b"{}", 202)]:
+            sender.request("POST", hook, body, THROUGH_PROXY | {"Content-Type": "application/json"})
+            response = sender.getresponse()
+            assert (response.status, bool(json.load(response))) == (status, True)
+
+
+def test_a_sender_that_does_not_wait_for_the_answer_is_heard(site, hook):
+    for _ in range(5):
+        site.begin(hook, {"Content-Length": 2}, b"{}").close()
+    wait_for(lambda: len(site.runs(hook)) == 5)
+
+
+def test_a_sender_that_leaves_in_the_middle_starts_no_run(site, hook):
+    chunked, image = {"Transfer-Encoding": "chunked"}, {"Content-Type": "image/png"}
+    for headers, body in [
+        ({"Content-Length": 10}, b"12345"),
+        (chunked, b"5\r\n12345\r\n"),
+        (image | {"Content-Length": 3 * MB}, bytes(2 * MB)),
+        (image | chunked, b"%x\r\n%b\r\n" % (2 * MB, bytes(2 * MB))),
+    ]:
+        site.begin(hook, headers, body).close()
+    wait_for(lambda: "2 webhooks" in (site.api.get(f"/api/v1/automations/{hook.split('/')[2]}").text))
+    assert site.runs(hook) == []
+
+
+def test_a_file_goes_both_ways_and_a_download_can_be_given_up(site, hook):
+    content = random.Random(1).randbytes(MB) * 30
+    site.api.post(hook, content=iter([content]), headers={"Content-Type": "video/mp4"})
+    path = f"/api/v1/files/{site.runs(hook)[0]['trigger']['file']}"
+    with site.begin(path, {"Authorization": site.api.headers["Authorization"]}, method="GET") as client:
+        assert client.recv(100).startswith(b"HTTP/1.1 200 ")
+    assert hashlib.sha256(site.api.get(path).content).digest() == hashlib.sha256(content).digest()
+
+
+def test_clients_that_are_slow_to_send_hold_no_thread(site):
+    with ExitStack() as stack:
+        for _ in range(3):
+            stack.enter_context(site.begin("/api/v1/automations", {"Content-Length": 100}, b"{"))
+        assert site.api.get("/static/admin/css/base.css", timeout=20).status_code == 200
+
+
+def test_several_processes_agree_on_keys_and_finish_their_requests_when_stopped(env, api_key):
+    with serving(env | {"POLLWRIGHT_WEB_PROCESSES": "2"}, api_key) as site:
+        hook = site.hook(key="id")
+
+        def send(number):
+            return status_of(site.begin(hook, {"Content-Length": 9}, b'{"id": %d}' % (number % 5)))
+
+        with ThreadPoolExecutor(8) as pool:
+            assert set(pool.map(send, range(40))) == {202}
+        assert len(site.runs(hook)) == 5
+
+        client = site.begin(hook, {"Content-Length": 2, "Expect": "100-continue"})
+        assert client.recv(100).startswith(b"HTTP/1.1 100 ")
+        site.api.close()
+        processes = len(site.service.family())
+        site.service.process.send_signal(signal.SIGTERM)
+        # The one that has no request ends first.
+        wait_for(lambda: len(site.service.family()) < processes)
+        client.sendall(b"{}")
+        assert status_of(client) == 202
+        assert site.service.process.wait(30) == 0
