@@ -1,6 +1,7 @@
 """The application that the web server runs. Small webhooks are answered on its event loop, and all else in threads."""
 
 import os
+from collections.abc import Callable
 from typing import cast
 
 import django
@@ -30,7 +31,7 @@ class Application(ThreadPoolHandler):
     def __init__(self) -> None:
         super().__init__()
         self._batchers = Batchers.shared()
-        self._answer_webhook = convert_exception_to_response(self._call_webhook_view)
+        self._answer_webhook: Callable = convert_exception_to_response(self._call_webhook_view)
         self._security = SecurityMiddleware(self.get_response)
         self._frame_options = XFrameOptionsMiddleware(self.get_response)
 

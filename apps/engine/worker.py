@@ -9,7 +9,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple, TypeVar
 
 from asgiref.sync import sync_to_async
@@ -43,6 +43,7 @@ RUN_SLOTS = 2000
 POLL_TICK = 0.5
 BUSY_POLLS, BUSY_SECONDS = 100, 10
 RUN_TICK = 0.125
+BACKLOG_AGE = timedelta(seconds=2 * RUN_TICK)
 # The event loop's timers are good to a millisecond, and one that fires early would miss its tick.
 _TIMER_SLACK = 0.002
 COMMIT_LINGER = 0.03
@@ -115,12 +116,15 @@ class Worker:
                 self.wake_up.set()
 
     async def _execute(self, claimed: ClaimedRun) -> None:
+        # Webhooks come one by one. Unless they pile up, they start on the tick, when enough share a claim and a commit.
+        may_have_others_behind = bool(claimed.poll_id) or timezone.now() - claimed.created_at > BACKLOG_AGE
         try:
             await execute(claimed, self.http_client, self.batcher)
         except Exception:
             logger.exception("Run %s could not be committed, and has failed.", claimed.id)
             await retry_on_db_outage(lambda: sync_to_async(faults.fail_run)(claimed))
-        self.wake_up.set()
+        if may_have_others_behind:
+            self.wake_up.set()
 
     def _start(self, work: Coroutine[Any, Any, None], work_id: str, slots: AccountSlots, account_id: str) -> None:
         slots.take(account_id)

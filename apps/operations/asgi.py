@@ -6,10 +6,10 @@ can refuse it, and holds the whole of a download in memory.
 
 import asyncio
 import io
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any, cast
 
 from django.conf import settings
 from django.core import signals
@@ -25,7 +25,7 @@ REST_OF_BODY = "pollwright.rest_of_body"
 # How long the sender of a refused body may go on sending it.
 DISCARD_SECONDS = 10
 
-Message = dict[str, Any]
+Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
@@ -40,7 +40,7 @@ class ThreadPoolHandler(ASGIHandler):
         for _ in range(THREADS):
             self._idle_threads.put_nowait(ThreadPoolExecutor(1, "request"))
 
-    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:  # type: ignore[override]
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await send({"type": "websocket.close"})
             return
@@ -63,7 +63,7 @@ class ThreadPoolHandler(ASGIHandler):
         """A body within Django's limit is read here, so that a slow sender holds no thread."""
         limit, headers = settings.DATA_UPLOAD_MAX_MEMORY_SIZE, dict(scope["headers"])
         if int(headers.get(b"content-length", 0)) > limit:
-            return self.create_request(scope, body)
+            return self.create_request(scope, cast(IO[bytes], body))
         start = await body.receive(limit + 1)
         request, refusal = self.create_request(scope, io.BytesIO(start))
         if request and b"transfer-encoding" in headers:
@@ -84,12 +84,17 @@ class ThreadPoolHandler(ASGIHandler):
             await self.send_response(response, send)
         finally:
             # If the client has left, this task is cancelled, and the view may still be running.
-            closed = asyncio.wrap_future(thread.submit(lambda: answer.cancelled() or answer.result().close()))
+            closed = asyncio.wrap_future(thread.submit(_close, answer))
             closed.add_done_callback(lambda _: self._idle_threads.put_nowait(thread))
 
     def _answer(self, request: ASGIRequest) -> HttpResponseBase:
         signals.request_started.send(sender=type(self), scope=request.scope)
         return self.get_response(request)
+
+
+def _close(answer: Future[HttpResponseBase]) -> None:
+    if not answer.cancelled():
+        answer.result().close()
 
 
 class _IncomingBody(io.RawIOBase):

@@ -108,11 +108,11 @@ def test_webhooks_that_share_a_commit_are_judged_as_if_they_came_in_turn(flow, o
 
     with CaptureQueriesContext(connection) as queries:
         *taken, refused = async_to_sync(send_together)([1, 2, 1, 0, 3])
+    assert sum(each["sql"].startswith("SAVEPOINT") for each in queries) == 1
     assert [each.outcome for each in taken] == ["started", "started", "repeat", "filtered"]
     assert (taken[2].run_id, refused.code) == (taken[0].run_id, "rate_limited")
     assert {run["id"] for run in flow.runs()} == {taken[0].run_id, taken[1].run_id}
     assert quota_of(owner.account.pk, timezone.now()).stored_bytes == measure(owner.account.pk)
-    assert sum(each["sql"].startswith("SAVEPOINT") for each in queries) == 1
 
 
 # Headers, keys and filters
