@@ -1,6 +1,7 @@
 """The web server: gunicorn, as a child process."""
 
 import asyncio
+import contextvars
 import multiprocessing
 import signal
 import socket
@@ -77,6 +78,7 @@ class WebServer:
             "workers": settings.WEB_PROCESSES,
             "worker_class": "asgi",
             "asgi_lifespan": "off",
+            "http_parser": "fast",
             # The main process decides when the time is up.
             "graceful_timeout": LONGEST_STOP_SECONDS,
             "post_worker_init": self._keep_heartbeat,
@@ -86,24 +88,37 @@ class WebServer:
         }
         # The worker has no setting for its protocol.
         gasgi.ASGIProtocol = _Connection
-        _Gunicorn(self._application, options).run()
+        # Each call to the database's thread copies the context there and back, and loading the URLs has filled it.
+        contextvars.Context().run(_Gunicorn(self._application, options).run)
 
 
-class _Connection(ASGIProtocol):
-    """gunicorn's, which would keep a silent client for ever, and drop the request of one that does not wait."""
+class _Connection(asyncio.Protocol):
+    """Wraps gunicorn's, which would keep a silent client for ever, and drop the request of one that does not wait."""
 
-    def connection_made(self, transport: asyncio.Transport) -> None:
-        super().connection_made(transport)
-        self._hang_up = transport.close
-        self._silence = asyncio.get_running_loop().call_later(FIRST_BYTE_SECONDS, self._hang_up)
+    def __init__(self, worker: gasgi.ASGIWorker) -> None:
+        self._http = ASGIProtocol(worker)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = transport
+        self._silence = asyncio.get_running_loop().call_later(FIRST_BYTE_SECONDS, transport.close)
+        self._http.connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
         self._silence.cancel()
-        super().data_received(data)
+        self._http.data_received(data)
 
     def eof_received(self) -> bool:
-        asyncio.get_running_loop().call_later(HALF_CLOSED_SECONDS, self._hang_up)
+        asyncio.get_running_loop().call_later(HALF_CLOSED_SECONDS, self._transport.close)
         return True
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._http.connection_lost(error)
+
+    def pause_writing(self) -> None:
+        self._http.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._http.resume_writing()
 
 
 class _OwnLog(Logger):
