@@ -78,7 +78,8 @@ class WebServer:
             "workers": settings.WEB_PROCESSES,
             "worker_class": "asgi",
             "asgi_lifespan": "off",
-            "http_parser": "fast",
+            # The C parser drops a large request that follows closely on the last answer.
+            "http_parser": "python",
             # The main process decides when the time is up.
             "graceful_timeout": LONGEST_STOP_SECONDS,
             "post_worker_init": self._keep_heartbeat,

@@ -45,13 +45,14 @@ class Site:
 
     def begin(self, path, headers, body=b"", method="POST"):
         """A socket that has sent this much of a request."""
-        lines = [
-            f"{method} {path} HTTP/1.1",
-            *(f"{name}: {value}" for name, value in (THROUGH_PROXY | headers).items()),
-        ]
         client = socket.create_connection(("127.0.0.1", self.port), timeout=30)
-        client.sendall("\r\n".join([*lines, "", ""]).encode(errors="surrogateescape") + body)
+        client.sendall(head(path, headers, method) + body)
         return client
+
+
+def head(path, headers, method="POST"):
+    lines = [f"{name}: {value}" for name, value in (THROUGH_PROXY | headers).items()]
+    return "\r\n".join([f"{method} {path} HTTP/1.1", *lines, "", ""]).encode(errors="surrogateescape")
 
 
 def status_of(client):
@@ -134,12 +135,14 @@ def test_a_header_with_underscores_does_not_pose_as_another(site, hook):
     assert site.runs(hook)[0]["event"]["headers"]["x-event"] == "true"
 
 
-@pytest.mark.parametrize(
-    "end", ["é", "%C3%A9", "%FF", "\udcff", "%00", "?a=é", "?a=%FF", "?a=\udcff", "?" + "x" * 5000]
-)
+@pytest.mark.parametrize("end", ["é", "%C3%A9", "%FF", "\udcff", "%00", "?a=é", "?a=%FF", "?a=\udcff"])
 def test_an_odd_url_is_no_fault_of_the_server(site, hook, end):
     for path in (hook, "/api/v1/runs", "/static/", "/"):
         assert status_of(site.begin(path + end, {"Content-Length": 2}, b"{}")) < 500
+
+
+def test_a_long_url_is_refused(site, hook):
+    assert status_of(site.begin(f"{hook}?{'x' * 5000}", {})) == 414
 
 
 @pytest.mark.parametrize("padding", [0, 500_000])
@@ -147,6 +150,11 @@ def test_a_chunked_body_is_read_whole(site, hook, padding):
     parts = iter([b'{"id":', b" " * padding, b"1}"])
     assert site.api.post(hook, content=parts, headers={"Content-Type": "application/json"}).status_code == 202
     assert site.runs(hook)[0]["trigger"] == {"id": 1}
+
+
+def test_a_large_request_may_follow_before_the_last_is_answered(site, hook):
+    with site.begin(hook, {"Content-Length": 2}, b"{}" + head(hook, {"Content-Length": 500_000}) + b"x" * 500_000):
+        wait_for(lambda: len(site.runs(hook)) == 2)
 
 
 def test_an_offer_of_http_2_loses_no_body(site, hook):
