@@ -7,7 +7,7 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from apps.api import hooks
+from apps.automation_services import webhooks
 from apps.common import metrics
 from apps.engine.leases import DEAD_AFTER, heartbeat
 from apps.engine.models import WorkerHeartbeat
@@ -106,7 +106,7 @@ def test_a_poll_and_its_runs_are_logged_with_the_session_id_and_no_secret(flow, 
 def test_a_failing_hook_is_logged_without_its_token(flow, client, log, monkeypatch):
     url = flow.create({"type": "webhook"})["webhook_url"]
     flow.do("publish")
-    monkeypatch.setattr(hooks, "insert_runs", None)
+    monkeypatch.setattr(webhooks, "insert_runs", None)
     client.raise_request_exception = False
     assert client.post(url[url.index("/hooks") :], {}, "application/json").status_code == 500
     logging.getLogger("gunicorn.error").error("Error handling request %s", url)
