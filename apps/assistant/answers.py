@@ -1,148 +1,280 @@
-"""Questions, answered from the account's own data."""
+"""Questions, answered from the account's own data, in words that the other replies share."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+from functools import wraps
+from typing import Any
+from zoneinfo import ZoneInfo
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.accounts.actors import Actor
-from apps.assistant.language.requests import Action
-from apps.assistant.phrasing import filter_of, moments, schedule_of, sentence
-from apps.automation_services.health import (
-    BASELINE_NOTICE,
-    Health,
-    HealthState,
-    Problem,
-    ProblemKind,
-    health_by_id,
-    health_of,
-    taking_baseline,
-)
+from apps.accounts.models import Role
+from apps.assistant.language.schedule_parts import seconds_in
+from apps.assistant.planning import Perform, Task, action
+from apps.assistant.results import Result
+from apps.automation_services import health
 from apps.automation_services.scheduling import with_next_fire
 from apps.automations.compiled import compiled_version
 from apps.automations.models import Automation
+from apps.billing.metering import quota_of
 from apps.billing.usage import usage_of
+from apps.common import jsontext
 from apps.common.wording import counted
+from apps.engine.leases import live_workers
+from apps.expressions.filters import Rule
 from apps.polling import history
-from apps.runs import reports
+from apps.polling.explain import Verdict, explain
+from apps.polling.models import KEPT_POLLS
+from apps.runs import counts, reports
 from apps.runs.models import Status, WaitingReason
 from apps.runs.queries import RunQuery, find_runs
+from apps.schedules.wording import listed
+from apps.schedules.zones import DEFAULT_ZONE
 
-MOST_LISTED = 20
-SEARCHED_POLLS = 50
-
+SHOWN_FIRES, MOST_LISTED, LONGEST_ERROR = 3, 20, 500
 _STATES = {"active": "on", "paused": "paused", "draft": "an unpublished draft"}
-_HEALTH = {
-    HealthState.OK: "",
-    HealthState.FAILING: ", and is failing",
-    HealthState.NEEDS_ATTENTION: ", and needs attention",
-}
-_HELP = """You can say things like:
-• check every 10 minutes during business hours
-• every Monday at 9am Berlin time
-• only when status is open and total is over 100
-• watch https://example.com/orders hourly and post new items to https://example.com/hook
-• pause it, resume, run now, test it, publish, retry the failures, undo
-• why did it fail? when is the next poll? how many actions have I used?"""
+_HEALTH = {"ok": "", "failing": ", and is failing", "needs_attention": ", and needs attention"}
+HELP = """I can do things like these:
+• check every 10 minutes during business hours · slow down · send a digest at 8am
+• only issues labelled bug · fire on updates too · send to https://… instead
+• watch https://… and email me when it changes · alert me when it fails
+• rename it · duplicate it · roll back · publish · run it for existing records · pause everything · retry all · undo
+• why didn't 1042 fire? · why are runs waiting? · which automations are failing? · how many failed today?"""
 
 
-def why_failed(actor: Actor, automation: Automation) -> list[str]:
-    polls = history.recent_polls([automation.pk], SEARCHED_POLLS)[automation.pk]
+def zone_of(actor: Actor) -> str:
+    return actor.account.timezone or DEFAULT_ZONE
+
+
+def moments(actor: Actor, *times: datetime) -> str:
+    """In the account's time zone, naming each day once."""
+    words, last_day = [], None
+    clock = "%H:%M:%S" if len({f"{time:%F %R}" for time in times}) < len(times) else "%H:%M"
+    for time in (each.astimezone(ZoneInfo(zone_of(actor))) for each in times):
+        year = "" if time.year == timezone.now().year else f" {time.year}"
+        day = "" if time.date() == last_day else f"{time:%a} {time.day} {time:%b}{year} at "
+        words.append(day + time.strftime(clock))
+        last_day = time.date()
+    return f"{listed(words)} ({zone_of(actor)})"
+
+
+def sentence(error: str) -> str:
+    text = " ".join(error.split())
+    return text[:LONGEST_ERROR] + "…" if len(text) > LONGEST_ERROR else text.removesuffix(".") + "."
+
+
+def names_of(automations: Sequence[Automation]) -> str:
+    more = [f"{len(automations) - MOST_LISTED:,} more"] if len(automations) > MOST_LISTED else []
+    return listed([f"“{each}”" for each in automations[:MOST_LISTED]] + more)
+
+
+def schedule_of(actor: Actor, automation: Automation) -> list[str]:
+    """What the live schedule is, when it next fires, and what the plan made of it."""
+    compiled, now = compiled_version(automation.current_id), timezone.now()
+    if not (schedule := compiled.document.effective_schedule):
+        return [f"“{automation}” has a {compiled.document.trigger.type} trigger, so it has no schedule."]
+    timetable = quota_of(actor.account.pk, now).timetable(schedule, automation.pk)
+    verb, words = "polls" if compiled.poll_trigger else "runs", timetable.description
+    lines = [f"“{automation}” {verb} {words[0].lower()}{words[1:]}."]
+    lines += timetable.notices if compiled.definition.get("schedule") else []
+    if fires := timetable.upcoming(now, SHOWN_FIRES):
+        lead = "Next" if automation.status == Automation.Status.ACTIVE else "It is off. If it were on, next"
+        lines.append(f"{lead}: {moments(actor, *fires)}.")
+    return lines
+
+
+def filter_of(definition: dict[str, Any]) -> str:
+    """Completes "It runs …"."""
+    if not (written := definition["trigger"].get("filter")):
+        return "for every record"
+    if not isinstance(written, str):
+        written = "`, or `".join("` and `".join(str(Rule.parse(rule)) for rule in group) for group in written)
+    return f"only when `{written}`"
+
+
+def poll_error(poll: dict) -> str | None:
+    is_failed = poll["result"] in ("error", "not_matched")
+    return sentence(poll["error"] or f"The source answered {poll['status_code']}") if is_failed else None
+
+
+def poll_outcome(poll: dict) -> str:
+    if error := poll_error(poll):
+        return f"It failed: {error}"
+    found = f"It {'took a baseline of' if poll['baseline'] else 'found'} {counted(poll['records'], 'record')}"
+    retried = f" It retried {counted(poll['retried'], 'failed run')}." if poll["retried"] else ""
+    rejected = f" The filter rejected {poll['rejected']:,}." if poll["rejected"] else ""
+    return " ".join([f"{found} and started {counted(poll['fired'], 'run')}.{retried}{rejected}", *poll["warnings"]])
+
+
+def answer(about: str = "one") -> Callable[[Callable[[Task], list[str]]], Perform]:
+    """Registers a function that returns the lines of an answer."""
+    register = action(role=Role.VIEWER, about=about)
+    return lambda lines: register(wraps(lines)(lambda task: Result(lines(task), applied=False)))
+
+
+def in_scope(task: Task) -> QuerySet[Automation]:
+    """The task's automation, or else all of the account's."""
+    automations = Automation.objects.of(task.actor.account)
+    return automations.filter(pk=task.automation.pk) if task.topic else automations
+
+
+@answer("account")
+def help(task: Task) -> list[str]:
+    return [HELP]
+
+
+@answer()
+def why_failed(task: Task) -> list[str]:
+    actor, automation = task.actor, task.automation
+    polls = history.recent_polls([automation.pk], KEPT_POLLS)[automation.pk]
     lines = []
-    if poll := next((each for each in reversed(polls) if each["result"] in ("error", "not_matched")), None):
-        cause = sentence(poll["error"] or f"The source answered {poll['status_code']}")
+    if poll := next(filter(poll_error, reversed(polls)), None):
         since = "" if poll is polls[-1] else " Polls have succeeded since."
-        lines.append(f"The poll of {moments(actor, poll['started_at'])} failed: {cause}{since}")
+        lines.append(f"The poll of {moments(actor, poll['started_at'])} failed: {poll_error(poll)}{since}")
     for run in find_runs(RunQuery(actor.account.pk, automation, Status.FAILED), 1).runs:
         kind = "test run" if run.is_test else "run"
         lines.append(f"The {kind} of {moments(actor, run.created_at)} failed: {sentence(run.error)}")
     for run in find_runs(RunQuery(actor.account.pk, automation, waiting_reason=WaitingReason.RETRY), 1).runs:
-        for step in (each for each in reports.steps(run) if each["state"] == "waiting" and each["error"]):
-            lines.append(f"Step `{step['id']}` will be tried again. Its last try failed: {sentence(step['error'])}")
+        lines.append(f"A run will be tried again. Its last try failed: {sentence(run.error)}")
     if not lines:
         return [f"“{automation}” has no failed polls or runs in its history."]
-    return lines + _advice(health_of(automation))
+    return lines + _advice(health.health_of(automation))
 
 
-def next_poll(actor: Actor, automation: Automation) -> list[str]:
-    row = with_next_fire(Automation.objects.of(actor.account).filter(pk=automation.pk))
-    if not (due := row.values_list("next_fire_at", flat=True).first()):  # type: ignore[misc]
-        return schedule_of(actor, automation)
-    kind = "poll" if compiled_version(automation.current_id).poll_trigger else "run"
-    when = "due now" if due <= timezone.now() else f"on {moments(actor, due)}"
-    return [f"The next {kind} of “{automation}” is {when}."]
+@answer()
+def next_poll(task: Task) -> list[str]:
+    if not (due := with_next_fire(in_scope(task)).values_list("next_fire_at", flat=True).first()):  # type: ignore[misc]
+        return schedule_of(task.actor, task.automation)
+    kind = "poll" if compiled_version(task.automation.current_id).poll_trigger else "run"
+    when = "due now" if due <= timezone.now() else f"on {moments(task.actor, due)}"
+    return [f"The next {kind} of “{task.automation}” is {when}."]
 
 
-def status(actor: Actor, automation: Automation) -> list[str]:
-    health = health_of(automation)
-    lines = [f"“{automation}” is {_STATES[automation.status]}{_HEALTH[health.state]}."]
-    lines += [_problem(actor, problem) for problem in health.problems]
-    if taking_baseline([automation.pk]):
-        lines.append(BASELINE_NOTICE)
+@answer()
+def status(task: Task) -> list[str]:
+    actor, automation, its_health = task.actor, task.automation, health.health_of(task.automation)
+    lines = [f"“{automation}” is {_STATES[automation.status]}{_HEALTH[its_health.state]}."]
+    lines += [_problem(task, problem) for problem in its_health.problems]
+    if health.taking_baseline([automation.pk]):
+        lines.append(health.BASELINE_NOTICE)
     if automation.published_id and automation.has_unpublished_changes:
         lines.append("Its draft has changes that are not published.")
     for poll in history.recent_polls([automation.pk], 1)[automation.pk]:
         lines.append(f"Its last poll was on {moments(actor, poll['started_at'])}. {poll_outcome(poll)}")
     for run in find_runs(RunQuery(actor.account.pk, automation), 1).runs:
         lines.append(f"Its latest run, of {moments(actor, run.created_at)}: {run.status}.")
-    return lines + _advice(health)
+    return lines + _advice(its_health)
 
 
-def poll_outcome(poll: dict) -> str:
-    if poll["result"] in ("error", "not_matched"):
-        return "It failed: " + sentence(poll["error"] or f"The source answered {poll['status_code']}")
-    if poll["baseline"]:
-        found = f"It took a baseline of {counted(poll['records'], 'record')}"
-    else:
-        found = f"It found {counted(poll['records'], 'record')}"
-    retried = f" It retried {counted(poll['retried'], 'failed run')}." if poll["retried"] else ""
-    rejected = f" The filter rejected {poll['rejected']:,}." if poll["rejected"] else ""
-    return " ".join([f"{found} and started {counted(poll['fired'], 'run')}.{retried}{rejected}", *poll["warnings"]])
-
-
-def show_filter(actor: Actor, automation: Automation) -> list[str]:
-    draft, live = filter_of(automation.draft), filter_of(automation.published or automation.draft)
-    return [f"“{automation}” runs {live}."] + ([] if draft == live else [f"Its unpublished draft runs {draft}."])
-
-
-def _advice(health: Health) -> list[str]:
-    lines = ["Say “retry the failures” to send them now."] if health.can_retry else []
-    if any(problem.kind == ProblemKind.FLOOD for problem in health.problems):
+def _advice(its_health: health.Health) -> list[str]:
+    lines = ["Say “retry the failures” to send them now."] if its_health.can_retry else []
+    if any(problem.kind == health.ProblemKind.FLOOD for problem in its_health.problems):
         lines.append("Say “release the held runs” to start those that are held as a flood.")
     return lines
 
 
-def _problem(actor: Actor, problem: Problem) -> str:
-    since = f", since {moments(actor, problem.since)}" if problem.since else ""
+def _problem(task: Task, problem: health.Problem) -> str:
+    since = f", since {moments(task.actor, problem.since)}" if problem.since else ""
     return f"{problem.message}{since}: {sentence(problem.cause)}" if problem.cause else f"{problem.message}{since}."
 
 
-def usage(actor: Actor) -> list[str]:
-    now = usage_of(actor.account, timezone.now())
-    quota = now.quota
-    limit = "with no limit" if quota.allowance is None else f"of the {quota.allowance:,} included"
-    lines = [f"You have used {counted(quota.used, 'action')}, {limit}."]
-    lines.append(f"The count starts again on {moments(actor, quota.period_end)}.")
+@answer()
+def show_schedule(task: Task) -> list[str]:
+    return schedule_of(task.actor, task.automation)
+
+
+@answer()
+def show_filter(task: Task) -> list[str]:
+    draft = filter_of(task.automation.draft.definition)
+    live = filter_of(compiled_version(task.automation.current_id).definition)
+    return [f"“{task.automation}” runs {live}."] + ([] if draft == live else [f"Its unpublished draft runs {draft}."])
+
+
+@answer("account")
+def usage(task: Task) -> list[str]:
+    now = usage_of(task.actor.account, timezone.now())
+    limit = "with no limit" if now.quota.allowance is None else f"of the {now.quota.allowance:,} included"
+    lines = [f"You have used {counted(now.quota.used, 'action')}, {limit}."]
+    lines.append(f"The count starts again on {moments(task.actor, now.quota.period_end)}.")
     return lines + (["At the present pace they will run out before then."] if now.will_run_out else [])
 
 
-def automations(actor: Actor) -> list[str]:
-    rows = Automation.objects.of(actor.account).order_by("name", "pk").values_list("pk", "name", "status")
-    total, listed = rows.count(), list(rows[:MOST_LISTED])
-    healths = health_by_id([id for id, _, _ in listed])
-    lines = [f"• {name}: {_STATES[state]}{_HEALTH[healths[id].state]}" for id, name, state in listed]
+@answer("account")
+def list_automations(task: Task) -> list[str]:
+    total, shown = in_scope(task).count(), list(in_scope(task).order_by("name", "pk")[:MOST_LISTED])
+    healths = health.health_by_id([each.pk for each in shown])
+    lines = [f"• {each}: {_STATES[each.status]}{_HEALTH[healths[each.pk].state]}" for each in shown]
     more = [f"…and {total - MOST_LISTED:,} more."] if total > MOST_LISTED else []
     return [f"You have {counted(total, 'automation')}.", *lines, *more]
 
 
-ABOUT_AN_AUTOMATION: dict[Action | None, Callable[[Actor, Automation], list[str]]] = {
-    Action.WHY_FAILED: why_failed,
-    Action.NEXT_POLL: next_poll,
-    Action.STATUS: status,
-    Action.SHOW_SCHEDULE: schedule_of,
-    Action.SHOW_FILTER: show_filter,
-}
-ABOUT_THE_ACCOUNT: dict[Action | None, Callable[[Actor], list[str]]] = {
-    Action.USAGE: usage,
-    Action.LIST: automations,
-    Action.HELP: lambda actor: [_HELP],
-}
+@answer("account")
+def failing(task: Task) -> list[str]:
+    healths = health.health_by_id(in_scope(task).values("pk"))
+    lines = []
+    for state, heading in (("failing", "Failing"), ("needs_attention", "In need of attention")):
+        found = list(in_scope(task).filter(health.in_state(state, healths)).order_by("name"))
+        lines += [f"{heading}: {counted(len(found), 'automation')}."] if found else []
+        lines += [f"• {each}: {_problem(task, healths[each.pk].problems[0])}" for each in found[:MOST_LISTED]]
+    return lines or ["No automation is failing or needs attention."]
+
+
+@answer()
+def why_record(task: Task) -> list[str]:
+    """The words may be a record's key, or another value that just one of the latest records has."""
+    explanation = explain(task.automation, task.value)
+    if explanation.verdict == Verdict.UNKNOWN and task.topic:
+        records = {jsontext.dumps(each) for each in task.topic.samples.records if _has_value(each, task.value)}
+        if len(records) == 1:
+            explanation = explain(task.automation, records.pop().decode())
+    return [f"“{task.value}” in “{task.automation}”: {explanation.message}"]
+
+
+def _has_value(data: object, text: str) -> bool:
+    if isinstance(data, dict):
+        return any(_has_value(value, text) for value in data.values())
+    return str(data).casefold().removeprefix("#") == text.casefold()
+
+
+@answer("any")
+def why_waiting(task: Task) -> list[str]:
+    groups = counts.waiting_groups(in_scope(task), MOST_LISTED)
+    lines = [f"• {run.automation}, {counted(n, 'run')}: {sentence(reports.describe_status(run))}" for n, run in groups]
+    if not lines:
+        return [f"No run of “{task.automation}” is waiting." if task.topic else "No run is waiting."]
+    idle = [] if live_workers().exists() else ["No worker is running, so nothing starts until one is back."]
+    return ["These are waiting:", *lines, *idle, *(_advice(health.health_of(task.automation)) if task.topic else [])]
+
+
+@answer("any")
+def count_runs(task: Task) -> list[str]:
+    (outcome, period), everything = task.value, Automation.objects.of(task.actor.account)
+    start, end, words = _period(period, timezone.now().astimezone(ZoneInfo(zone_of(task.actor))))
+    found, what = counts.count_in_period(everything, outcome, start, end), f"{outcome or 'started'} {words}"
+    own = [task.automation] if task.topic else []
+    lines = [f"{counted(found.get(each.pk, 0), 'run')} of “{each}” {what}." for each in own]
+    if not task.topic or found.keys() - {task.automation.pk}:
+        lines.append(f"{counted(sum(found.values()), 'run')} {what} in the whole account.")
+        names = everything.in_bulk(list(found)[:MOST_LISTED])
+        lines += [f"• {names[id]}: {count:,}" for id, count in found.items() if id in names]
+    healths = health.health_by_id(in_scope(task).values("pk")).values() if outcome == Status.FAILED else ()
+    kinds = (health.ProblemKind.RETRYING, health.ProblemKind.POLLS)
+    others = [problem for each in healths for problem in each.problems if problem.kind in kinds][:MOST_LISTED]
+    return lines + [f"Also, in “{everything.get(pk=each.automation_id)}”: {each.message}." for each in others]
+
+
+def _period(words: str, now: datetime) -> tuple[datetime, datetime, str]:
+    """When it begins and ends, and what to call it."""
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    if length := re.search("(?:last|past) (?!night)(.+)", words):
+        seconds = min(seconds_in(length[1].replace("month", "30 days")), 10**9)
+        return now - timedelta(seconds=seconds), now, f"in the past {length[1]}"
+    if words == "yesterday":
+        return today - timedelta(days=1), today, words
+    days = {"since yesterday": 1, "this week": now.weekday(), "this month": now.day - 1}
+    if "night" in words.replace("midnight", ""):
+        return today - timedelta(hours=6), now, "since 18:00 yesterday"
+    return today - timedelta(days=days.get(words, 0)), now, words if words in days else "today"

@@ -1,158 +1,125 @@
 """Carries out the tasks of one message: all of its changes, or none."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from django.db import transaction
 
-from apps.accounts.actors import Actor
 from apps.accounts.models import Role
-from apps.assistant import edits
-from apps.assistant.answers import ABOUT_AN_AUTOMATION, ABOUT_THE_ACCOUNT
-from apps.assistant.commands import COMMANDS
-from apps.assistant.language.requests import Action, ChangeSchedule, Create, RemoveFilter, SetFilter, SetTimeZone
-from apps.assistant.planning import Task
+from apps.assistant import commands  # noqa: F401 (It registers the actions.)
+from apps.assistant.answers import schedule_of
+from apps.assistant.language.text import Question
+from apps.assistant.planning import ACTIONS, NewTopic, Task
 from apps.assistant.results import Result
-from apps.assistant.topics import Existing, New, Topic
-from apps.assistant.undoing import ZONE, State, state_of
+from apps.assistant.undoing import Changes, snapshot
 from apps.automation_services import lifecycle
 from apps.automations.models import Automation
 from apps.common.errors import ServiceError
 
-# These call other servers or delete in chunks, which no transaction may wait for. They follow the commit.
-_SLOW = {Action.PUBLISH, Action.RUN_NOW, Action.TEST, Action.DELETE}
-_LASTING: dict[Action | None, str] = {
-    Action.PUBLISH: "publishing",
-    Action.RUN_NOW: "a run",
-    Action.TEST: "a test",
-    Action.RETRY_FAILURES: "a retry",
-    Action.RELEASE: "a release",
-    Action.RESET: "a reset",
-    Action.DELETE: "deleting",
-}
+# These need no publishing, and may be moved ahead of a slow action, since they do not change what it does.
+_LIVE = {"schedule", "slow_down", "pause", "resume", "rename", "retry", "release"}
 
 
 @dataclass
 class Applied:
+    """What a message has come to so far."""
+
     results: list[Result] = field(default_factory=list)
-    # For undoing: each changed thing's state before and after, and what cannot be taken back.
-    changes: dict[str, list[Any]] = field(default_factory=dict)
+    changes: Changes = field(default_factory=dict)
     lasting: list[str] = field(default_factory=list)
 
+    def perform(self, task: Task) -> None:
+        action = ACTIONS[task.action]
+        self.results.append(action.perform(task))
+        if self.results[-1].applied and action.lasting:
+            self.lasting.append(action.lasting)
 
-def check(actor: Actor, tasks: list[Task]) -> None:
+
+def checked(tasks: list[Task]) -> list[Task]:
     """Refuses what can be refused before anything is done, or confirmed."""
     for place, task in enumerate(tasks):
-        if not _is_question(task):
-            actor.require(Role.OWNER if isinstance(task.request, SetTimeZone) else Role.EDITOR)
-        earlier = [each for each in tasks[:place] if task.topic and each.topic is task.topic]
-        if any(_cannot_follow(task, each.action) for each in earlier):
+        task.actor.require(ACTIONS[task.action].role)
+        if any(_cannot_follow(task.action, each.action) for each in tasks[:place] if task.topic is each.topic):
             raise ServiceError("I can't do those in that order at once. Please send them one at a time.")
+    return [task._replace(action="first_poll") if _awaits_first_poll(task) else task for task in tasks]
 
 
-def _cannot_follow(task: Task, earlier: Action | None) -> bool:
-    if earlier == Action.DELETE or isinstance(task.request, Create):
+def _cannot_follow(later: str, earlier: str) -> bool:
+    if earlier == "delete" or later == "create" or (earlier, later) == ("publish", "pause"):
         return True
-    # Moved ahead of a slow command, these would change what it does.
-    is_undone = earlier == Action.PUBLISH and task.action == Action.PAUSE
-    return earlier in _SLOW and (task.edits_filter or task.action == Action.RESET or is_undone)
+    if earlier in ("create", "duplicate"):
+        # After "duplicate it", a "pause it" may well mean the original.
+        return later in ("pause", "reset", "delete", "duplicate") or (earlier, later) == ("duplicate", "backfill")
+    is_edit = not (ACTIONS[later].is_slow or ACTIONS[later].role == Role.VIEWER or later in _LIVE)
+    return (is_edit and ACTIONS[earlier].is_slow) or (later == "set_filter" and earlier in ("retry", "release"))
 
 
-def apply(actor: Actor, tasks: list[Task]) -> Applied:
-    """Raises ServiceError, having changed nothing."""
-    first_slow = next((place for place, task in enumerate(tasks) if task.action in _SLOW), len(tasks))
-    later = [task for task in tasks[first_slow:] if task.action in _SLOW or _is_question(task)]
-    first = [task for place, task in enumerate(tasks) if place < first_slow or task not in later]
+def _awaits_first_poll(task: Task) -> bool:
+    return task.action == "backfill" and (isinstance(task.topic, NewTopic) or not task.automation.poller.has_succeeded)
+
+
+def apply(tasks: list[Task]) -> Applied:
+    """Raises ServiceError or Question, having changed nothing."""
+    applied, first, later = Applied(), list[Task](), list[Task]()
     for task in tasks:
-        if isinstance(task.topic, New):
-            task.topic.fetch_samples()
-    if all(map(_is_question, first)):
-        applied = Applied([_perform(actor, task) for task in first])
-    else:
-        applied = _change(actor, first)
-    warned = _warn_of_looser_filters(applied, first)
+        is_answer = ACTIONS[task.action].role == Role.VIEWER
+        (later if ACTIONS[task.action].is_slow or (is_answer and (later or not first)) else first).append(task)
+        if isinstance(task.topic, NewTopic):
+            # Inspecting the source must not wait inside the transaction.
+            task.topic.fields()
+    if first:
+        _change(applied, first)
+    edited = {task.automation.pk: task for task in first if task.topic and task.action not in _LIVE}
+    warnings = {id: lifecycle.looser_filter_notice(task.automation) for id, task in edited.items()}
+    applied.results += [Result(lines, applied=False) for lines in warnings.values()]
     for task in later:
-        if task.action == Action.PUBLISH and task.topic in warned:
-            applied.results.append(Result(["So I stopped before publishing."], applied=False))
-            break
         try:
-            _note(applied, task, _perform(actor, task))
+            if task.action == "publish" and warnings.get(task.automation.pk):
+                raise ServiceError("Nothing is published yet.")
+            applied.perform(task)
         except ServiceError as error:
             if not any(result.applied for result in applied.results):
                 raise
             applied.results.append(Result([f"I stopped there. {error}"], applied=False))
             break
+        if task.action in ("publish", "delete"):
+            applied.changes.pop(task.automation.pk, None)
+    applied.results += [_next_step(task, applied) for id, task in edited.items() if id in applied.changes]
     return applied
-
-
-def _warn_of_looser_filters(applied: Applied, tasks: list[Task]) -> list[Topic]:
-    """Says how many rejected records each edited filter would let through. Returns the topics that have any."""
-    warned = []
-    for topic in dict.fromkeys(task.topic for task in tasks if task.topic and task.edits_filter):
-        notices = lifecycle.looser_filter_notice(topic.automation)
-        if notices:
-            applied.results.append(Result(notices, applied=False, choices=["publish", "undo"]))
-            warned.append(topic)
-    return warned
 
 
 @transaction.atomic
-def _change(actor: Actor, tasks: list[Task]) -> Applied:
-    applied, zone = Applied(), actor.account.timezone
+def _change(applied: Applied, tasks: list[Task]) -> None:
+    actor, zone = tasks[0].actor, tasks[0].actor.account.timezone
     topics = {task.topic for task in tasks if task.topic}
-    before = _locked_states(actor, [topic for topic in topics if isinstance(topic, Existing)])
+    existing = [topic.automation for topic in topics if not isinstance(topic, NewTopic)]
+    is_about_all = any(task.action in ("pause_all", "resume_all") for task in tasks)
+    before = snapshot(actor, None if is_about_all else [each.pk for each in existing])
+    # Reading the message took time, so each automation is loaded afresh.
+    for automation in existing:
+        if automation.pk not in before:
+            raise ServiceError(f"“{automation}” has been deleted.")
+        automation.refresh_from_db(from_queryset=Automation.objects.of(actor.account))
     try:
         for task in tasks:
-            _note(applied, task, _perform(actor, task))
-    except ServiceError:
+            applied.perform(task)
+    except (ServiceError, Question):
         actor.account.timezone = zone
         raise
-    for topic in topics:
-        old, new = before.get(topic), state_of(topic.automation)
-        if new["status"] != Automation.Status.DRAFT and (not old or old["status"] == Automation.Status.DRAFT):
-            applied.lasting.append(_LASTING[Action.PUBLISH])
-        elif old != new:
-            applied.changes[topic.automation.pk] = [old, new]
-    if zone != actor.account.timezone:
-        applied.changes[ZONE] = [zone, actor.account.timezone]
-    return applied
+    for id, state in snapshot(actor, [*before, *(topic.automation.pk for topic in topics)]).items():
+        if isinstance(state, dict) and state["published"] and not before.get(id, {}).get("published"):
+            applied.lasting.append(ACTIONS["publish"].lasting)
+        elif before.get(id) != state:
+            applied.changes[id] = [before.get(id), state]
 
 
-def _locked_states(actor: Actor, topics: list[Existing]) -> dict[Topic, State]:
-    """Reading the message took time, so each automation is loaded afresh."""
-    rows = Automation.objects.of(actor.account).select_for_update(no_key=True).order_by("pk")
-    fresh = {row.pk: row for row in rows.filter(pk__in=[topic.automation.pk for topic in topics])}
-    for topic in topics:
-        if topic.automation.pk not in fresh:
-            raise ServiceError(f"“{topic.automation}” has been deleted.")
-        topic.automation = fresh[topic.automation.pk]
-    return {topic: state_of(topic.automation) for topic in topics}
-
-
-def _note(applied: Applied, task: Task, result: Result) -> None:
-    applied.results.append(result)
-    if result.applied and task.action in _LASTING:
-        applied.lasting.append(_LASTING[task.action])
-    if task.topic and task.action in (Action.PUBLISH, Action.DELETE):
-        applied.changes.pop(task.topic.automation.pk, None)
-
-
-def _is_question(task: Task) -> bool:
-    return task.action in ABOUT_AN_AUTOMATION or task.action in ABOUT_THE_ACCOUNT
-
-
-def _perform(actor: Actor, task: Task) -> Result:
-    match task:
-        case Task(SetTimeZone(zone)):
-            return edits.set_time_zone(actor, zone)
-        case Task(Create() as request, New() as topic):
-            return edits.create(actor, topic, request)
-        case Task(ChangeSchedule(schedule), Existing() | New() as topic):
-            return edits.set_schedule(actor, topic.automation, schedule)
-        case Task(SetFilter() | RemoveFilter() as request, Existing() | New() as topic):
-            return edits.set_filter(actor, topic, request)
-        case Task(_, Existing() | New() as topic) if task.action in COMMANDS:
-            return COMMANDS[task.action](actor, topic.automation)
-        case Task(_, Existing() | New() as topic):
-            return Result(ABOUT_AN_AUTOMATION[task.action](actor, topic.automation), applied=False)
-    return Result(ABOUT_THE_ACCOUNT[task.action](actor), applied=False)
+def _next_step(task: Task, applied: Applied) -> Result:
+    """What is left to do before a message's edits to one automation are live."""
+    automation, before = task.automation, applied.changes[task.automation.pk][0]
+    if not automation.has_unpublished_changes:
+        return Result([], applied=False)
+    lines = [] if automation.draft.definition.get("steps") else ["It has no steps yet."]
+    if not before and "schedule" not in automation.draft.definition:
+        lines.append(schedule_of(task.actor, automation)[0])
+    has_others = before and before["published"] not in (None, before["draft"])
+    lines.append(f"Say “publish” to make it live{', with the other changes in the draft' if has_others else ''}.")
+    return Result(lines, applied=False, choices=[*task.choices("publish"), "undo"])

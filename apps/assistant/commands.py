@@ -1,85 +1,200 @@
-"""Commands on one automation. Each is a service, and its outcome in words."""
+"""Requests that take effect at once. Each is a service, and its outcome in words."""
 
-from collections.abc import Callable
-from typing import Any
+import re
 
-from apps.accounts.actors import Actor
-from apps.assistant.answers import poll_outcome
-from apps.assistant.language.requests import Action
+from django.conf import settings
+from django.utils import timezone
+
+from apps.accounts.models import Role
+from apps.accounts.services import update_account
+from apps.assistant.answers import in_scope, names_of, poll_outcome, schedule_of, zone_of
+from apps.assistant.edits import NO_EMAIL, own_email
+from apps.assistant.language.schedules import interval_text
+from apps.assistant.language.text import Question
+from apps.assistant.planning import NewTopic, Task, action
 from apps.assistant.results import Result
+from apps.automation_services import backfill as backfills
 from apps.automation_services import lifecycle, on_demand
+from apps.automation_services.health import health_by_id
+from apps.automation_services.web_threads import StillRunning
+from apps.automations.compiled import compiled_version
 from apps.automations.models import Automation
+from apps.billing.metering import quota_of
+from apps.common.errors import Invalid, ServiceError
 from apps.common.wording import counted
+from apps.operations.alerts.preferences import change_settings, settings_of
+from apps.outbound.urls import parse_url
 from apps.runs import services as runs
 from apps.runs.models import Run
+from apps.schedules.wording import describe_window, listed
+
+_RESET_WARNING = "Reset “{}”? It forgets what it has seen, and records that arrive before its next poll never run."
+_DELETE_WARNING = "Delete “{}”, with its runs and history? This cannot be undone."
 
 
-def pause(actor: Actor, automation: Automation) -> Result:
-    if automation.status != Automation.Status.ACTIVE:
-        return Result([f"“{automation}” is off already."], applied=False)
-    lifecycle.pause(actor, automation)
-    return Result([f"I paused “{automation}”. Runs that have started will finish."])
+@action()
+def create(task: Task) -> Result:
+    assert isinstance(task.topic, NewTopic)
+    found, url = task.topic.inspection, parse_url(task.value)
+    # A longer piece of a path may well be a token.
+    what = re.search(r"/([a-z_-]{3,20})(\.[a-z]+)?/?$", url.path)
+    name = (f"{what[1].capitalize()} from {url.host}" if what else url.host)[:200]
+    if isinstance(found, Invalid):
+        trigger, lines = {"url": task.value}, [f"I could not read its source, so check it in the editor. {found}"]
+    else:
+        trigger, lines = found.trigger, [f"Its source lists {counted(found.count, 'record')}."] if found.count else []
+        lines += found.warnings
+    task.topic.automation, notices = lifecycle.create(task.actor, {"name": name, "trigger": trigger, "steps": []})
+    return Result([f"I made “{name}” as a draft.", *lines, *notices])
 
 
-def resume(actor: Actor, automation: Automation) -> Result:
-    if automation.status == Automation.Status.ACTIVE:
-        return Result([f"“{automation}” is on already."], applied=False)
-    notices = lifecycle.resume(actor, automation)
-    if automation.has_unpublished_changes:
+@action()
+def duplicate(task: Task) -> Result:
+    assert task.topic is not None
+    original, task.topic.automation = task.automation, lifecycle.duplicate(task.actor, task.automation)
+    return Result([f"I copied “{original}” as the draft “{task.automation}”, and “it” now means the copy."])
+
+
+@action()
+def schedule(task: Task) -> Result:
+    """A spoken schedule is the whole schedule, so the reply names what the old one loses."""
+    document = compiled_version(task.automation.draft_id).document
+    if not (old := document.effective_schedule):
+        raise ServiceError(f"“{task.automation}” has a {document.trigger.type} trigger, which takes no schedule.")
+    cost = lifecycle.set_schedule(task.actor, task.automation, task.value)
+    lines = schedule_of(task.actor, task.automation) + cost
+    if old.windows and not task.value.get("windows"):
+        lines.append(f"It is no longer limited to running {listed([describe_window(each) for each in old.windows])}.")
+    if old.timezone and not task.value.get("timezone"):
+        lines.append(f"It now follows the account's time zone, {zone_of(task.actor)}, in place of {old.timezone}.")
+    return Result(lines)
+
+
+@action()
+def slow_down(task: Task) -> Result:
+    old = compiled_version(task.automation.draft_id).document.effective_schedule
+    pacing = task.choices("send at most 1 request a second", "send one at a time")
+    if not (old and task.topic and task.topic.schedule) or old.cron:
+        raise Question("It has no interval for me to lengthen. How should I slow it down?", pacing)
+    seconds = 2 * max(old.seconds, quota_of(task.actor.account.pk, timezone.now()).min_interval)
+    lines = schedule(task._replace(value=task.topic.schedule | {"every": interval_text(seconds)})).lines
+    return Result([*lines, "That is half as often as before. I can also pace what it sends."], True, [*pacing, "undo"])
+
+
+@action()
+def pause(task: Task) -> Result:
+    if task.automation.status != Automation.Status.ACTIVE:
+        return Result([f"“{task.automation}” is off already."], applied=False)
+    lifecycle.pause(task.actor, task.automation)
+    return Result([f"I paused “{task.automation}”. Runs that have started will finish."])
+
+
+@action()
+def resume(task: Task) -> Result:
+    if task.automation.status == Automation.Status.ACTIVE:
+        return Result([f"“{task.automation}” is on already."], applied=False)
+    notices = lifecycle.resume(task.actor, task.automation)
+    if task.automation.has_unpublished_changes:
         notices.append("Its draft has changes that are not live. Say “publish” for those.")
-    return Result([f"“{automation}” is on.", *notices])
+    return Result([f"“{task.automation}” is on.", *notices])
 
 
-def publish(actor: Actor, automation: Automation) -> Result:
+@action("pause_all", "resume_all", about="account")
+def switch_all(task: Task) -> Result:
+    """`task.value` is the id of one to leave as it is."""
+    is_pause = task.action == "pause_all"
+    status, done = (Automation.Status.ACTIVE, "paused") if is_pause else (Automation.Status.PAUSED, "resumed")
+    if not (automations := list(in_scope(task).filter(status=status).exclude(pk=task.value).order_by("pk"))):
+        return Result([f"No {'other ' if task.value else ''}automation is {status}."], applied=False)
+    for automation in automations:
+        (lifecycle.pause if is_pause else lifecycle.resume)(task.actor, automation)
+    return Result([f"I {done} {counted(len(automations), 'automation')}: {names_of(automations)}."], choices=["undo"])
+
+
+@action(lasting="publishing", is_slow=True)
+def publish(task: Task) -> Result:
+    automation = task.automation
     if automation.status == Automation.Status.ACTIVE and not automation.has_unpublished_changes:
         return Result([f"“{automation}” is on, and its draft has nothing new."], applied=False)
-    notices = lifecycle.publish(actor, automation)
+    notices = lifecycle.publish(task.actor, automation)
     return Result([f"I published version {automation.draft.number} of “{automation}”, and it is on.", *notices])
 
 
-def run_now(actor: Actor, automation: Automation) -> Result:
-    return _started(automation, on_demand.run_now(actor, automation), "poll", "run")
-
-
-def test(actor: Actor, automation: Automation) -> Result:
-    return _started(automation, on_demand.run_test(actor, automation), "test poll", "test run")
-
-
-def _started(automation: Automation, made: dict[str, Any] | Run, poll: str, run: str) -> Result:
+@action("run_now", "test", lasting="a run", is_slow=True)
+def run(task: Task) -> Result:
+    kind, service = ("test ", on_demand.run_test) if task.action == "test" else ("", on_demand.run_now)
+    made = service(task.actor, task.automation)
     if isinstance(made, Run):
-        return Result([f"I started a {run} of “{automation}”."])
-    return Result([f"I made a {poll} of “{automation}”. {poll_outcome(made)}"])
+        return Result([f"I started a {kind}run of “{task.automation}”."])
+    return Result([f"I made a {kind}poll of “{task.automation}”. {poll_outcome(made)}"])
 
 
-def retry_failures(actor: Actor, automation: Automation) -> Result:
-    if count := runs.retry_failed(actor, automation):
-        return Result([f"I am retrying {counted(count, 'failed run')} of “{automation}”."])
-    return Result([f"“{automation}” has no failed runs."], applied=False)
+def _backfill_warning(task: Task) -> str | None:
+    count, automation = backfills.count_waiting(task.automation), task.automation
+    version = "published" if automation.published_id else "draft"
+    question = f"Run the {version} version of “{automation}” for up to {counted(count, 'existing record')}?"
+    return f"{question} Each that passes the filter and has not run is sent, which cannot be undone." if count else None
 
 
-def release(actor: Actor, automation: Automation) -> Result:
-    if count := runs.release_flood(actor, automation):
-        return Result([f"I released {counted(count, 'held run')} of “{automation}”."])
-    return Result([f"“{automation}” has no runs that wait to be released."], applied=False)
+@action(lasting="a run", is_slow=True, warning=_backfill_warning)
+def backfill(task: Task) -> Result:
+    try:
+        count = backfills.backfill(task.actor, task.automation)
+    except StillRunning as still_running:
+        return Result([str(still_running)])
+    if not count:
+        return Result([f"“{task.automation}” lists no existing record that passes and has not run."], applied=False)
+    return Result([f"I started runs of “{task.automation}” for {counted(count, 'existing record')}."])
 
 
-def reset(actor: Actor, automation: Automation) -> Result:
-    return Result([f"I reset “{automation}”.", *lifecycle.reset(actor, automation)])
+@action(about="any", lasting="a retry")
+def retry(task: Task) -> Result:
+    everything = Automation.objects.of(task.actor.account).order_by("pk")
+    healths = health_by_id(everything.values("pk"))
+    failing = everything.filter(pk__in=[id for id, health in healths.items() if health.can_retry])
+    chosen = [task.automation] if task.topic else list(failing)
+    counts = {each: count for each in chosen if (count := runs.retry_failed(task.actor, each))}
+    if counts:
+        lines = [f"I am retrying {counted(sum(counts.values()), 'failed run')} of {names_of(list(counts))}."]
+    else:
+        lines = [f"“{task.automation}” has no failed runs." if task.topic else "There are no failed runs."]
+    if others := [each for each in failing if each not in chosen]:
+        lines.append(f"There are failed runs in {names_of(others)}.")
+    return Result(lines, bool(counts), ["retry the failures everywhere"] if others else [])
 
 
-def delete(actor: Actor, automation: Automation) -> Result:
-    lifecycle.delete(actor, automation)
-    return Result([f"I deleted “{automation}”."])
+@action(lasting="a release")
+def release(task: Task) -> Result:
+    if count := runs.release_flood(task.actor, task.automation):
+        return Result([f"I released {counted(count, 'held run')} of “{task.automation}”."])
+    return Result([f"“{task.automation}” has no runs that wait to be released."], applied=False)
 
 
-COMMANDS: dict[Action | None, Callable[[Actor, Automation], Result]] = {
-    Action.PAUSE: pause,
-    Action.RESUME: resume,
-    Action.PUBLISH: publish,
-    Action.RUN_NOW: run_now,
-    Action.TEST: test,
-    Action.RETRY_FAILURES: retry_failures,
-    Action.RELEASE: release,
-    Action.RESET: reset,
-    Action.DELETE: delete,
-}
+@action(lasting="a reset", warning=lambda task: _RESET_WARNING.format(task.automation))
+def reset(task: Task) -> Result:
+    return Result([f"I reset “{task.automation}”.", *lifecycle.reset(task.actor, task.automation)])
+
+
+@action(lasting="deleting", is_slow=True, warning=lambda task: _DELETE_WARNING.format(task.automation))
+def delete(task: Task) -> Result:
+    lifecycle.delete(task.actor, task.automation)
+    return Result([f"I deleted “{task.automation}”."])
+
+
+@action(role=Role.OWNER, about="account")
+def time_zone(task: Task) -> Result:
+    update_account(task.actor, timezone=task.value)
+    return Result([f"The account's time zone is now {zone_of(task.actor)}. Schedules that name no zone follow it."])
+
+
+@action(about="account", lasting="a change to alerts")
+def alert_on_failure(task: Task) -> Result:
+    """`task.value` is the email address, if one was given."""
+    if not task.actor.may(Role.OWNER) or (task.value and task.value.lower() != own_email(task).lower()):
+        raise ServiceError("Alerts are emailed to the account's owners only. An owner can add a webhook for others.")
+    if not (was_on := settings_of(task.actor.account.pk).email):
+        change_settings(task.actor, email=True)
+    state = "on already" if was_on else "now on"
+    line = f"Alerts are {state}: the owners are emailed when any automation's polls or runs fail, and when that ends."
+    no_email = [] if settings.EMAIL_CONFIGURED else [f"{NO_EMAIL} Manage account → Alerts also takes a webhook."]
+    return Result([line, *no_email], applied=not was_on)

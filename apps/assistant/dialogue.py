@@ -1,5 +1,6 @@
 """One turn of a conversation: an answer to what was asked, a new question, or the work itself."""
 
+import re
 from dataclasses import asdict, replace
 from datetime import timedelta
 from typing import Any
@@ -8,116 +9,126 @@ from django.utils import timezone
 
 from apps.accounts.actors import Actor
 from apps.assistant import applying, fallback, undoing
-from apps.assistant.language.costs import fitting_names
-from apps.assistant.language.requests import Action, Command, Context, Question
-from apps.assistant.language.understanding import picked_choice, understand
+from apps.assistant.answers import HELP
+from apps.assistant.language.matching import Names
+from apps.assistant.language.text import Question
+from apps.assistant.language.understanding import picked_choice, plain_answer
 from apps.assistant.models import Conversation
-from apps.assistant.planning import MOST_CHOICES, Planner, Task, Utterance, WhichAutomation
+from apps.assistant.planning import ACTIONS, Planner, Task, Utterance, WhichAutomation
 from apps.assistant.results import Result
 from apps.common.errors import ServiceError
 
-# A "yes" long afterwards may be meant for something else.
-CONFIRM_WITHIN = timedelta(minutes=15)
-
-_WARNINGS: dict[Action | None, str] = {
-    Action.RESET: "Reset “{}”? It forgets what it has seen, and records that arrive before its next poll never run.",
-    Action.DELETE: "Delete “{}”, with its runs and history? This cannot be undone.",
-}
+# An answer long afterwards may be meant for something else.
+ANSWER_WITHIN = timedelta(minutes=15)
 
 
 class Turn:
     """Leaves the conversation ready for the next message, unsaved."""
 
     def __init__(self, actor: Actor, conversation: Conversation) -> None:
-        self._actor, self._conversation = actor, conversation
-        self._waiting: dict[str, Any] = conversation.waiting or {}
+        self._actor, self._conversation, self._view_id = actor, conversation, conversation.automation_id
+        is_recent = conversation.waiting and timezone.now() - conversation.updated_at <= ANSWER_WITHIN
+        self._waiting: dict[str, Any] = conversation.waiting if is_recent else {}
         conversation.waiting = None
 
     def take(self, message: str) -> Result:
         try:
-            if self._is_confirmation(message):
-                if pending := self._waiting.get("fallback"):
-                    return self._hand_on(message, pending) or _say("That is no longer waiting for a yes.")
-                return self._respond(Utterance(**self._waiting["utterance"]), confirmed=self._waiting["risks"])
-            return self._respond(self._utterance(message))
+            if not self._is_confirmation(message):
+                return self._respond(self._utterance(message))
+            if pending := self._waiting.get("fallback"):
+                return self._hand_on(message, pending) or _say("That is no longer waiting for a yes.")
+            return self._respond(Utterance(**self._waiting["request"]), confirmed=self._waiting["confirming"])
         except ServiceError as error:
             return _say(f"{error} I changed nothing.")
 
     def _is_confirmation(self, message: str) -> bool:
         """A plain yes, or one that repeats what was asked: "yes, delete it"."""
-        if "risks" not in self._waiting or timezone.now() - self._conversation.updated_at > CONFIRM_WITHIN:
+        if not self._waiting.keys() & {"confirming", "fallback"} or "?" in message:
             return False
-        heard, asked = understand(message, Context()), {action for action, _ in self._waiting["risks"]}
-        if isinstance(heard, Question) or heard[0] != Command(Action.YES):
-            return False
-        return all(isinstance(each, Command) and each.action in asked and not each.automation for each in heard[1:])
+        actions = Planner(self._actor, self._view_id, Utterance(message)).actions()
+        return actions - {action for action, _ in self._waiting.get("confirming", ())} == {"yes"}
 
     def _utterance(self, message: str) -> Utterance:
-        if not (earlier := self._waiting.get("utterance")):
+        if not (earlier := self._waiting.get("request")):
             return Utterance(message)
         if options := self._waiting.get("options"):
-            names = fitting_names(picked_choice(message, list(options)), list(options))
+            spoken = re.sub(r"(?i)^(for )?(the )?| (one|automation)$", "", plain_answer(message))
+            names = Names(list(options)).fitting(picked_choice(message, list(options)) or spoken)
             if len(names) == 1:
                 picked = earlier["picked"] | {self._waiting["spoken"]: options[names[0]]}
                 return replace(Utterance(**earlier), picked=picked)
-        pending = self._waiting.get("pending")
-        return Utterance(message, pending, earlier["picked"] if pending else {})
+        if pending := self._waiting.get("pending"):
+            return Utterance(message, pending, earlier["picked"])
+        if choice := picked_choice(message, self._waiting.get("choices", ())):
+            return Utterance(choice, picked=earlier["picked"])
+        return Utterance(message)
 
     def _respond(self, utterance: Utterance, confirmed: list[list[str]] | None = None) -> Result:
         try:
-            tasks = Planner(self._actor, self._conversation.automation_id, utterance).plan()
-        except WhichAutomation as which:
-            self._wait(utterance, spoken=which.spoken, options=which.options)
-            return _say(str(which), *list(which.options)[:MOST_CHOICES])
-        if isinstance(tasks, Question):
-            if tasks.is_unread and (result := self._hand_on(utterance.text)):
-                return result
-            self._wait(utterance, pending=tasks.pending)
-            return _say(tasks.text, *tasks.choices)
-        if not (work := [task for task in tasks if task.action not in (Action.YES, Action.NO)]):
-            is_no = tasks[0].action == Action.NO
-            return _say("All right, I changed nothing." if is_no else "Nothing is waiting for a yes. What shall I do?")
-        if any(task.action == Action.UNDO for task in work):
-            if len(work) > 1:
-                return _say("Say “undo” by itself first, and then the rest. I changed nothing.", "undo")
-            return undoing.undo(self._actor, self._conversation.undoable)
-        applying.check(self._actor, work)
-        return self._ask_first(utterance, work, confirmed) or self._do(work)
+            tasks = [self._settled(task) for task in Planner(self._actor, self._view_id, utterance).plan()]
+            work = [task for task in tasks if task.action not in ("yes", "no")]
+            if not work:
+                return _say("All right, I changed nothing." if tasks[0].action == "no" else "Nothing waits for a yes.")
+            if any(task.action == "undo" for task in work):
+                if len(work) > 1:
+                    raise Question("Say “undo” by itself first, and then the rest. I changed nothing.", ["undo"])
+                return undoing.undo(self._actor, self._conversation, work[0].automation if work[0].topic else None)
+            work = applying.checked(work)
+            return self._ask_first(utterance, work, confirmed) or self._do(work)
+        except Question as question:
+            return (question.is_unread and self._hand_on(utterance.text)) or self._ask(utterance, question)
+
+    def _settled(self, task: Task) -> Task:
+        """“Revert that” is about the last message if that can be undone, and otherwise about the last version."""
+        if task.action != "revert":
+            return task
+        entry = undoing.latest(self._conversation, task.automation if task.topic else None)
+        if entry and entry["changes"]:
+            return task._replace(action="undo")
+        if not task.topic:
+            raise ServiceError("Say which automation to roll back, as in “roll back the orders one”.")
+        return task._replace(action="roll_back")
 
     def _hand_on(self, message: str, confirmed: Any = None) -> Result | None:
         result = fallback.answer(self._actor, self._conversation, message, confirmed)
+        if result and result.changes:
+            undoing.remember(self._conversation, fallback.undoable(self._actor, result.changes), [], [self._view_id])
         if result and result.pending:
-            self._conversation.waiting = {"risks": [], "fallback": result.pending}
+            self._conversation.waiting = {"fallback": result.pending}
         return result
 
+    def _ask(self, utterance: Utterance, question: Question) -> Result:
+        choices = list(question.choices)
+        if isinstance(question, WhichAutomation):
+            self._wait(utterance, spoken=question.spoken, options=question.options)
+        else:
+            self._wait(utterance, pending=question.pending, choices=choices)
+        return Result([question.text, *[HELP] * (question.is_unread and not choices)], False, choices)
+
     def _ask_first(self, utterance: Utterance, tasks: list[Task], confirmed: list[list[str]] | None) -> Result | None:
-        risky = [(task.action, getattr(task.topic, "automation", None)) for task in tasks if task.action in _WARNINGS]
-        if not all(automation for _, automation in risky):
-            raise ServiceError("A new automation has nothing to reset or delete.")
-        risks = [[str(action), automation.pk] for action, automation in risky if automation]
+        warnings = [(task, text) for task in tasks if (text := ACTIONS[task.action].warning(task))]
+        risks = [[task.action, task.automation.pk] for task, _ in warnings]
         if not risks or risks == confirmed:
             return None
-        self._wait(utterance, risks=risks)
+        self._wait(utterance, confirming=risks)
         rest = " The rest of your message waits for your answer too." if len(tasks) > len(risks) else ""
-        return _say(" ".join(_WARNINGS[action].format(automation) for action, automation in risky) + rest, "yes", "no")
+        return _say(" ".join(text for _, text in warnings) + rest, "yes", "no")
 
     def _do(self, tasks: list[Task]) -> Result:
-        conversation, applied = self._conversation, applying.apply(self._actor, tasks)
-        if applied.changes or applied.lasting:
-            entry = {"changes": applied.changes, "lasting": list(dict.fromkeys(applied.lasting))}
-            conversation.undoable = [*conversation.undoable, entry][-undoing.KEPT :]
-        for topic in (task.topic for task in tasks if task.topic):
-            conversation.automation_id = topic.automation.pk
-        lines = [line for result in applied.results for line in result.lines]
-        is_published = "publishing" in applied.lasting
+        about = [self._view_id, *(task.automation.pk for task in tasks if task.action == "duplicate")]
+        applied = applying.apply(tasks)
+        about += [task.automation.pk for task in tasks if task.topic]
+        undoing.remember(self._conversation, applied.changes, applied.lasting, about)
+        self._conversation.automation_id = about[-1]
         return Result(
-            [line for line in lines if not (is_published and line.startswith("Say “publish”"))],
+            [line for result in applied.results for line in result.lines] or ["There was nothing to change."],
             any(result.applied for result in applied.results),
-            () if is_published else next((each.choices for each in applied.results if each.choices), ()),
+            next((result.choices for result in reversed(applied.results) if result.choices), ()),
+            undoing.draft_changes(self._actor, applied.changes),
         )
 
     def _wait(self, utterance: Utterance, **question: Any) -> None:
-        self._conversation.waiting = {"utterance": asdict(utterance), **question}
+        self._conversation.waiting = {"request": asdict(utterance), **question}
 
 
 def _say(text: str, *choices: str) -> Result:

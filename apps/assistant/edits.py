@@ -1,117 +1,218 @@
-"""Requests that write to a document or to the account. Call them inside a transaction."""
+"""Requests that edit a draft. Each changes a copy of the document, and says what the draft now does."""
 
+from collections.abc import Callable
+from copy import deepcopy
+from functools import wraps
 from typing import Any
 
+from django.conf import settings
 from django.utils import timezone
 
-from apps.accounts.actors import Actor
-from apps.accounts.services import update_account
-from apps.assistant.language.logic import edited
-from apps.assistant.language.requests import Create, RemoveFilter, SetFilter
-from apps.assistant.language.text import Unclear
-from apps.assistant.phrasing import filter_of, schedule_of, zone_of
+from apps.accounts.models import Member, Role
+from apps.assistant.answers import filter_of
+from apps.assistant.language.text import Question
+from apps.assistant.planning import Perform, Task, action
 from apps.assistant.results import Result
-from apps.assistant.topics import New, Topic
 from apps.automation_services import lifecycle
+from apps.automation_services.written_credentials import hosts_of
 from apps.automations.compiled import compiled_version
-from apps.automations.models import Automation, Version
-from apps.automations.notices import cost_notice
 from apps.billing.metering import quota_of
-from apps.common.errors import Invalid, ServiceError
-from apps.common.wording import counted
-from apps.schedules.wording import describe_window, listed
+from apps.common import jsontext
+from apps.common.errors import ServiceError
+from apps.expressions.templates import literal
+from apps.outbound.request import READING_METHODS
+from apps.schedules.schema import Schedule
+from apps.schedules.wording import listed
+
+Document = dict[str, Any]
+
+NO_EMAIL = "This Pollwright cannot send email until its operator sets EMAIL_URL."
 
 
-def set_schedule(actor: Actor, automation: Automation, schedule: dict[str, Any]) -> Result:
-    """A spoken schedule is the whole schedule, so the reply names what the old one loses."""
-    document = compiled_version(automation.draft_id).document
-    if not (old := document.effective_schedule):
-        raise ServiceError(f"“{automation}” has a {document.trigger.type} trigger, which takes no schedule.")
-    cost = lifecycle.set_schedule(actor, automation, schedule)
-    lines = schedule_of(actor, automation) + cost
-    if old.windows and not schedule.get("windows"):
-        lines.append(f"It is no longer limited to running {listed([describe_window(each) for each in old.windows])}.")
-    if old.timezone and not schedule.get("timezone"):
-        lines.append(f"It now follows the account's time zone, {zone_of(actor)}, in place of {old.timezone}.")
-    return Result(lines)
+def draft_edit(edit: Callable[[Task, Document], list[str]]) -> Perform:
+    """Registers an edit. Its first line completes "The draft of … "."""
+
+    @wraps(edit)
+    def perform(task: Task) -> Result:
+        draft = task.automation.draft
+        document = deepcopy(draft.definition)
+        lines = edit(task, document)
+        lines[:1] = [f"The draft of “{task.automation}” {line}" for line in lines[:1]]
+        if document == draft.definition:
+            return Result([f"Nothing needed changing. {line}" for line in lines[:1]], applied=False)
+        return Result(lines + lifecycle.store_draft(task.actor, task.automation, document, replacing=draft.pk))
+
+    return action()(perform)
 
 
-def set_filter(actor: Actor, topic: Topic, request: SetFilter | RemoveFilter) -> Result:
-    automation = topic.automation
-    before = automation.draft
-    if not compiled_version(before.pk).poll_trigger:
-        raise ServiceError("Only a polling trigger takes a filter. Use a condition as the first step instead.")
-    existing = before.definition["trigger"].get("filter") or []
-    groups = _edited(existing, request)
-    if groups == existing and (isinstance(request, RemoveFilter) or request.mode == "widen"):
-        return Result([f"There is nothing to change: “{automation}” runs {filter_of(before)}."], applied=False)
-    had_other_changes = automation.published and _but_filter(before) != _but_filter(automation.published)
-    lifecycle.store_draft(actor, automation, with_filter(before.definition, groups), replacing=before.pk)
-
-    lines = [f"The draft of “{automation}” now runs {filter_of(automation.draft)}."]
-    if existing and existing != groups:
-        lines.append(f"Before, it ran {filter_of(before)}.")
-    if isinstance(request, SetFilter) and not topic.samples.records:
-        lines.append("The source gave me no records, so I could not check those field names.")
-    if not (automation.published_id and automation.has_unpublished_changes):
-        return Result(lines)
-    others = ", with the other changes in the draft" if had_other_changes else ""
-    lines.append(f"Say “publish” to make it live{others}.")
-    return Result(lines, choices=["publish", "undo"])
+@draft_edit
+def rename(task: Task, document: Document) -> list[str]:
+    document["name"] = task.value
+    return [f"is now called “{task.value}”."]
 
 
-def _edited(existing: Any, request: SetFilter | RemoveFilter) -> Any:
-    starts_afresh = request.mode == "replace" if isinstance(request, SetFilter) else not request.field
-    if isinstance(existing, str) and not starts_afresh:
+@draft_edit
+def roll_back(task: Task, document: Document) -> list[str]:
+    """To the version whose number is given, or else to the one before the live one."""
+    automation, number = task.automation, task.value
+    versions = automation.versions.exclude(number=None).order_by("-number")
+    live = automation.published.number if automation.published else 0
+    version = (versions.filter(number=number) if number else versions.filter(number__lt=live)).first()
+    if not version and not number and not (live and automation.has_unpublished_changes):
+        raise ServiceError(f"“{automation}” has no earlier version.")
+    if not version or (automation.has_unpublished_changes and not number):
+        reason = f"There is no version {number}" if number else f"Version {live} is live, and the draft has changes"
+        choices = task.choices(*(f"roll back to version {each.number}" for each in versions[:5]))
+        raise Question(f"{reason}. Which shall I go back to?", choices)
+    document.clear()
+    document.update(version.definition)
+    return [f"is as version {version.number} was."]
+
+
+@draft_edit
+def set_filter(task: Task, document: Document) -> list[str]:
+    trigger, edit, before = document["trigger"], task.value, filter_of(document)
+    if trigger.get("type") in ("schedule", "manual"):
+        raise ServiceError("This trigger has no records to filter. Use a condition as the first step instead.")
+    existing = trigger.pop("filter", None) or []
+    if isinstance(existing, str) and edit.mode != "replace":
         raise ServiceError("Its filter is a JSONata expression, which I can replace or remove, but not edit.")
-    try:
-        return edited(existing, request)
-    except Unclear as unclear:
-        raise ServiceError(str(unclear)) from None
+    if groups := edit.applied_to(existing):
+        trigger["filter"] = groups
+    lines = [f"runs {filter_of(document)}.", *([f"Before, it ran {before}."] if existing else [])]
+    if edit.groups and task.topic and not task.topic.samples.records:
+        lines.append("The source gave me no records, so I could not check those field names.")
+    return lines
 
 
-def with_filter(definition: dict[str, Any], written: Any) -> dict[str, Any]:
-    trigger = {key: value for key, value in definition["trigger"].items() if key != "filter"}
-    return definition | {"trigger": trigger | ({"filter": written} if written else {})}
+@draft_edit
+def events(task: Task, document: Document) -> list[str]:
+    (mode, named, field), trigger = task.value, compiled_version(task.automation.draft_id).poll_trigger
+    if trigger and trigger.mode == "response_changed" and (mode, named) == ("add", ["updated"]):
+        return []
+    if not trigger or trigger.mode != "records" or trigger.has_threshold or document["trigger"].get("type") == "app":
+        raise ServiceError(f"What “{task.automation}” fires on is set by its kind of trigger, in the editor.")
+    wanted = {"add": {*trigger.fires_on, *named}, "remove": {*trigger.fires_on} - {*named}, "only": {*named}}[mode]
+    if not (fires_on := [event for event in ("created", "updated", "removed") if event in wanted]):
+        raise ServiceError("That would leave it nothing to fire on.")
+    if wanted != set(trigger.fires_on):
+        document["trigger"]["fires_on"] = fires_on
+    lines, watched = [f"fires when a record is {listed(fires_on, 'or')}."], list(trigger.watch)
+    if field and field not in watched and (watched or "updated" not in trigger.fires_on):
+        watched = document["trigger"]["watch"] = [*watched, field]
+    if watched and "updated" in wanted:
+        lines.append(f"Only a change to `{'` or `'.join(watched)}` is an update.")
+    if wanted - {"created"} and trigger.pagination and trigger.pagination.read == "until_known":
+        lines.append("Polls read only the newest pages, so set `read: all` to notice what happens to older records.")
+    return lines
 
 
-def _but_filter(version: Version) -> dict[str, Any]:
-    return with_filter(version.definition, None)
-
-
-def set_time_zone(actor: Actor, zone: str) -> Result:
-    update_account(actor, timezone=zone)
-    return Result([f"The account's time zone is now {zone_of(actor)}. Schedules that name no zone follow it."])
-
-
-def create(actor: Actor, topic: New, request: Create) -> Result:
-    found = topic.inspection
-    definition = {
-        "name": request.name or topic.default_name,
-        "trigger": {"type": "poll"} | ({"url": request.url} if isinstance(found, Invalid) else found.trigger),
-        "steps": _steps(request),
-    } | ({"schedule": request.schedule} if request.schedule else {})
-    automation, notices = lifecycle.create(actor, definition)
-    topic.automation = automation
-
-    lines = [f"I made “{automation}” as a draft."]
-    if isinstance(found, Invalid):
-        lines.append(f"I could not read its source, so check the trigger in the editor. {found}")
-    else:
-        lines += [f"Its source lists {counted(found.count, 'record')}.", *found.warnings]
-    deliveries = [f"posted to {request.post_to}"] * bool(request.post_to)
-    deliveries += [f"emailed to {request.email_to}"] * bool(request.email_to)
-    lines.append(f"Each new record is {listed(deliveries)}." if deliveries else "It has no steps yet.")
-    cost = cost_notice(compiled_version(automation.draft_id), quota_of(actor.account.pk, timezone.now()))
-    lines += [*schedule_of(actor, automation), *cost, *notices, "Say “publish” to switch it on."]
-    return Result(lines, choices=["publish", "test it", "undo"])
-
-
-def _steps(request: Create) -> list[dict[str, Any]]:
-    steps = []
-    if request.post_to:
-        steps.append({"id": "post", "type": "http", "method": "POST", "url": request.post_to, "json": "{{ trigger }}"})
-    if request.email_to:
-        words = {"subject": "New record {{ event.key }}", "text": "{{ $string(trigger, true) }}"}
-        steps.append({"id": "email", "type": "email", "to": request.email_to} | words)
+def _steps(document: Document) -> list[Document]:
+    steps = list(document.get("steps") or ())
+    for step in steps:
+        steps += step.get("steps") or ()
     return steps
+
+
+def _place_for(target: str, step: Document) -> tuple[Document, str] | None:
+    """Where the step names a URL to write to, a chat's channel or an email address, whichever the target is."""
+    if target.startswith("#"):
+        holder = step.get("with") or step.get("json")
+        return (holder, "channel") if isinstance(holder, dict) and "channel" in holder else None
+    if "://" not in target:
+        return (step, "to") if step["type"] == "email" else None
+    is_http_write = step["type"] == "http" and step.get("method", "GET").upper() not in READING_METHODS
+    return (step, "url") if is_http_write or step["type"] == "webhook" else None
+
+
+@draft_edit
+def destination(task: Task, document: Document) -> list[str]:
+    target, step_id = task.value
+    places = {step["id"]: place for step in _steps(document) if (place := _place_for(target, step))}
+    if not _steps(document):
+        return _add_step(document, target)
+    if not places:
+        choices = [] if target.startswith("#") else task.choices(f"also send to {target}")
+        raise Question(f"“{task.automation}” has no step that sends to such a place. I changed nothing.", choices)
+    step_id = step_id or (next(iter(places)) if len(places) == 1 else None)
+    if step_id not in places:
+        choices = task.choices(*(f"send to {target} in step `{id}`" for id in places))
+        raise Question("Which step should send there?", choices)
+    (holder, key), lines = places[step_id], [f"sends to {target}, in step `{step_id}`."]
+    if holder.keys() & {"headers", "connection"} and hosts_of([holder["url"]], {}) != hosts_of([target], {}):
+        lines.append("The step keeps its headers and connection, which were for another host, so check those first.")
+    holder[key] = target
+    return lines
+
+
+@draft_edit
+def add_destination(task: Task, document: Document) -> list[str]:
+    return _add_step(document, task.value or own_email(task))
+
+
+@draft_edit
+def notify(task: Task, document: Document) -> list[str]:
+    """For "tell me": adds an email if no step would."""
+    return [] if _steps(document) else _add_step(document, own_email(task))
+
+
+def own_email(task: Task) -> str:
+    """An API key stands for the account's owner, if it has just one."""
+    owners = Member.objects.of(task.actor.account).filter(role=Role.OWNER).select_related("user")
+    users = [task.actor.user] if task.actor.user else [each.user for each in owners[:2]]
+    if len(users) != 1:
+        raise ServiceError("I don't know your email address. Say it again with the address in it.")
+    return users[0].email
+
+
+def _add_step(document: Document, target: str) -> list[str]:
+    steps, is_url = _steps(document), "://" in target
+    if target.startswith("#"):
+        raise ServiceError("I can change a step's channel, but a new step for a chat is made in the editor.")
+    step = {"id": "post", "type": "http", "method": "POST", "url": target, "json": "{{ trigger }}"}
+    if not is_url:
+        is_page = document["trigger"].get("format") == "html" and "items" not in document["trigger"]
+        text = "{{ event.changes.text.diff }}" if is_page else "{{ $string(trigger, true) }}"
+        step = {"id": "email", "type": "email", "to": target, "subject": literal(document["name"]), "text": text}
+    if not any(target in (each.get("url"), each.get("to")) for each in steps):
+        while any(each["id"] == step["id"] for each in steps):
+            step["id"] += "_2"
+        document["steps"] = [*(document.get("steps") or ()), step]
+    if is_url:
+        return [f"posts to {target}."]
+    return [f"emails {target}.", *([] if settings.EMAIL_CONFIGURED else [NO_EMAIL])]
+
+
+@draft_edit
+def digest(task: Task, document: Document) -> list[str]:
+    was_batched = document.pop("batch", None)
+    if task.value is None:
+        return ["runs for each record by itself."]
+    document["batch"] = task.value
+    timetable = quota_of(task.actor.account.pk, timezone.now()).timetable(Schedule.parse(task.value), "")
+    lines = [f"collects its records, and runs its steps once for them all: {timetable.description}."]
+    if not was_batched and b"trigger." in jsontext.dumps(document.get("steps") or []):
+        lines.append("In its steps `trigger` is now a list, so a field gives every record's value. Test it first.")
+    return lines
+
+
+@draft_edit
+def rate(task: Task, document: Document) -> list[str]:
+    steps = [step for step in _steps(document) if step["type"] in ("http", "webhook")]
+    if not steps:
+        raise ServiceError("It has no `http` or `webhook` step. An app's step keeps to the `rate` of its connection.")
+    for step in steps:
+        step["rate"] = task.value
+    return [f"sends at most {task.value} from each step. Runs wait their turn, and none is dropped."]
+
+
+@draft_edit
+def concurrency(task: Task, document: Document) -> list[str]:
+    document["concurrency"] = task.value
+    return [f"executes its runs {task.value} at a time."]
+
+
+@draft_edit
+def first_poll(task: Task, document: Document) -> list[str]:
+    document["trigger"]["first_poll"] = "run"
+    return ["runs for every existing record at its first poll."]

@@ -1,29 +1,30 @@
-"""Reads a message against the automations that it is about, and pairs each request with its own. Changes nothing."""
+"""Reads a message against the automations that it is about, and makes a task of each request. Changes nothing."""
 
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from apps.accounts.actors import Actor
-from apps.assistant.language.costs import fitting_names
-from apps.assistant.language.requests import (
-    Action,
-    ChangeSchedule,
-    Command,
-    Context,
-    Create,
-    Question,
-    RemoveFilter,
-    Request,
-    SetFilter,
-    SetTimeZone,
-)
+from apps.accounts.models import Role
+from apps.assistant.language.fields import MOST_CHOICES, Fields
+from apps.assistant.language.matching import Names, Reference
+from apps.assistant.language.meanings import Request
+from apps.assistant.language.text import Question, quoted
 from apps.assistant.language.understanding import understand
-from apps.assistant.topics import Existing, New, Topic, ids_by_name
+from apps.assistant.results import Result
+from apps.assistant.samples import Samples, stored_samples
+from apps.automation_services.inspection import Inspection, inspect_source
+from apps.automation_services.on_demand import sample_records
+from apps.automations.compiled import compiled_version
 from apps.automations.models import Automation
-from apps.common.errors import ServiceError
+from apps.billing.services import check_room
+from apps.common.errors import ExecutionError, Invalid, ServiceError
+from apps.outbound.urls import parse_url
 
-MOST_CHOICES = 12
-_ABOUT_NO_AUTOMATION = {Action.USAGE, Action.LIST, Action.UNDO, Action.YES, Action.NO, Action.HELP}
+FETCHED_RECORDS = 100
 
 
 @dataclass(frozen=True)
@@ -36,117 +37,180 @@ class Utterance:
     picked: dict[str, str] = field(default_factory=dict)
 
 
-class Task(NamedTuple):
-    request: Request
-    topic: Topic | None
+class WhichAutomation(Question):
+    """`options` has the id for each name that could be meant."""
 
-    @property
-    def action(self) -> Action | None:
-        return self.request.action if isinstance(self.request, Command) else None
-
-    @property
-    def edits_filter(self) -> bool:
-        return isinstance(self.request, SetFilter | RemoveFilter)
-
-
-class WhichAutomation(Exception):
     def __init__(self, spoken: str, options: dict[str, str]) -> None:
-        super().__init__(f"Which automation do you mean by “{spoken}”?" if spoken else "Which automation do you mean?")
+        by_what = f" by “{spoken}”" if spoken else ""
+        super().__init__(f"Which automation do you mean{by_what}?", list(options)[:MOST_CHOICES])
         self.spoken, self.options = spoken, options
 
 
+class Topic:
+    """An automation that a message is about. Once the message has copied it, `automation` is the copy."""
+
+    _fields: Fields | None = None
+
+    def __init__(self, actor: Actor, automation: Automation) -> None:
+        self.actor, self.automation = actor, automation
+
+    @cached_property
+    def samples(self) -> Samples:
+        return stored_samples(self.automation)
+
+    @property
+    def schedule(self) -> dict[str, Any] | None:
+        compiled = compiled_version(self.automation.draft_id)
+        return compiled.definition.get("schedule") or ({"every": "15m"} if compiled.poll_trigger else None)
+
+    def fields(self, *, fetch: bool = False) -> Fields:
+        if fetch and not self.samples.suffice:
+            records = self.samples.records
+            # A source that is down leaves the field names unchecked, which the reply says.
+            with suppress(ServiceError):
+                records = sample_records(self.actor, self.automation.draft.definition, FETCHED_RECORDS) + records
+            self.samples, self._fields = Samples(records, suffice=True), None
+        self._fields = self._fields or Fields(self.samples.records)
+        return self._fields
+
+
+class NewTopic(Topic):
+    """An automation that the message makes from a URL. Its `automation` is set once that has been done."""
+
+    schedule = None
+
+    def __init__(self, actor: Actor, url: str) -> None:
+        actor.require(Role.EDITOR)
+        check_room(actor.account, "automations", Automation.objects.of(actor.account))
+        try:
+            parse_url(url)
+        except ExecutionError as error:
+            raise ServiceError(str(error)) from None
+        self.actor, self.url = actor, url
+
+    @cached_property
+    def inspection(self) -> Inspection | Invalid:
+        try:
+            return inspect_source(self.actor, self.url)
+        except Invalid as problem:
+            return problem
+
+    @cached_property
+    def samples(self) -> Samples:
+        return Samples(self.inspection.records if isinstance(self.inspection, Inspection) else [], suffice=True)
+
+
+class Task(NamedTuple):
+    """One request, with who makes it, what it is about, and the id of the automation in view."""
+
+    actor: Actor
+    action: str
+    value: Any
+    topic: Topic | None
+    view_id: str | None
+
+    @property
+    def automation(self) -> Automation:
+        assert self.topic is not None
+        return self.topic.automation
+
+    def choices(self, *messages: str) -> list[str]:
+        """Messages that will be about this task's automation, whichever is in view."""
+        is_in_view = self.topic is None or self.view_id in (None, self.automation.pk)
+        return [each if is_in_view else f"{each} for {quoted(self.automation.name)}" for each in messages]
+
+
+Perform = Callable[[Task], Result]
+
+
+class Action(NamedTuple):
+    perform: Perform
+    role: str = Role.EDITOR
+    # It is about `one` automation, about the `account`, or about `any`: all, unless one is named or in view.
+    about: str = "one"
+    # What to call it, if it cannot be undone.
+    lasting: str = ""
+    # Whether it calls other servers or deletes in chunks, which no transaction may wait for.
+    is_slow: bool = False
+    # What to ask first, if anything.
+    warning: Callable[[Task], str | None] = lambda task: None
+
+
+# `commands`, `edits` and `answers` fill it in.
+ACTIONS: dict[str, Action] = {}
+
+
+def action(*names: str, **traits: Any) -> Callable[[Perform], Perform]:
+    """Registers a function for the requests that have these names, or else its own."""
+
+    def register(perform: Perform) -> Perform:
+        ACTIONS.update(dict.fromkeys(names or [perform.__name__], Action(perform, **traits)))
+        return perform
+
+    return register
+
+
 class Planner:
-    def __init__(self, actor: Actor, subject: str | None, utterance: Utterance) -> None:
-        self._actor, self._utterance = actor, utterance
-        self._ids = ids_by_name(actor)
-        self._names = {id: name for name, id in self._ids.items()}
-        self._subject = utterance.picked.get("", subject)
-        if len(self._names) == 1:
-            self._subject = self._subject or next(iter(self._names))
-        self._existing: dict[str, Existing] = {}
-        self._new: dict[str, New] = {}
+    def __init__(self, actor: Actor, view_id: str | None, utterance: Utterance) -> None:
+        self._actor, self._view_id, self._utterance = actor, view_id, utterance
+        self._ids = _ids_by_name(actor)
+        self._names = Names(list(self._ids))
+        only = next(iter(self._ids.values())) if len(self._ids) == 1 else None
+        self._subject_id = utterance.picked.get("") or view_id or only
+        self._topics: dict[str, Topic] = {}
 
-    def plan(self) -> list[Task] | Question:
-        """Raises WhichAutomation or ServiceError."""
-        topic: Topic | None = self._named(None) if self._subject in self._names else None
-        # Which records and schedule the words rest on is known only once they have been read.
-        for _ in range(3):
-            outcome = self._read(topic)
-            if isinstance(outcome, Question):
-                if (meant := self._topic_of(outcome, topic)) is topic:
-                    return outcome
-            elif not (meant := _misread(outcome, topic)):
-                return outcome
-            topic = meant
-        return Question("That changes more than one automation. Can you take them one at a time?")
+    def plan(self) -> list[Task]:
+        """Raises Question or ServiceError."""
+        requests = understand(self._utterance.text, self._names, self._topic, self._utterance.pending)
+        if isinstance(requests, Question):
+            raise requests
+        return [self._task(request) for request in requests]
 
-    def _read(self, topic: Topic | None) -> list[Task] | Question:
-        context = Context(names=list(self._ids))
-        if topic:
-            context = replace(context, samples=topic.samples.records, schedule=topic.schedule, name=topic.name)
-        heard = understand(self._utterance.text, context, self._utterance.pending)
-        outcome = heard if isinstance(heard, Question) else self._tasks(heard)
-        if topic and not topic.samples.suffice and self._lacks_records(outcome, topic):
-            topic.fetch_samples()
-            return self._read(topic)
-        return outcome
+    def actions(self) -> set[str]:
+        """What the message asks for, unless it names an automation."""
+        requests = understand(self._utterance.text, Names([]), self._topic)
+        return set() if isinstance(requests, Question) else {request.action for request in requests}
 
-    def _lacks_records(self, outcome: list[Task] | Question, topic: Topic) -> bool:
-        if isinstance(outcome, Question):
-            return outcome.is_about_records and self._topic_of(outcome, topic) is topic
-        return not topic.samples.records and any(task.topic is topic and _names_fields(task) for task in outcome)
+    def _task(self, request: Request) -> Task:
+        action, value, about = request
+        # Undo, yes and no are the dialogue's own.
+        scope = ACTIONS[action].about if action in ACTIONS else "any"
+        is_about_all = about.is_everywhere or not (about.name or about.hint or self._subject_id)
+        topic = None if scope == "account" or (scope == "any" and is_about_all) else self._topic(about)
+        value = self._id(value) if isinstance(value, Reference) else value
+        return Task(self._actor, action, value, topic, self._view_id)
 
-    def _topic_of(self, question: Question, topic: Topic | None) -> Topic | None:
-        if question.url:
-            return self._made_from(question.url)
-        if question.automation and fitting_names(question.automation, list(self._ids)):
-            return self._named(question.automation)
-        return topic or (self._named(None) if question.is_about_records else None)
-
-    def _tasks(self, requests: list[Request]) -> list[Task]:
-        tasks: list[Task] = []
-        made: New | None = None
-        for request in requests:
-            if isinstance(request, Create):
-                made = self._made_from(request.url)
-                made.schedule = request.schedule
-            if isinstance(request, SetTimeZone) or getattr(request, "action", None) in _ABOUT_NO_AUTOMATION:
-                tasks.append(Task(request, None))
-            else:
-                topic = made if made and not request.automation else self._named(request.automation)
-                tasks.append(Task(request, topic))
-        return tasks
-
-    def _made_from(self, url: str) -> New:
-        if url not in self._new:
-            self._new[url] = New(self._actor, url)
-        return self._new[url]
-
-    def _named(self, spoken: str | None) -> Existing:
-        if not self._ids:
-            raise ServiceError("You have no automations yet. To make one, say “watch https://… every 15 minutes”.")
-        id = self._utterance.picked.get(spoken) if spoken else self._subject
-        if id is None:
-            names = fitting_names(spoken, list(self._ids)) if spoken else list(self._ids)
-            if len(names) != 1:
-                raise WhichAutomation(spoken or "", {name: self._ids[name] for name in names})
-            id = self._ids[names[0]]
-        if id not in self._existing:
-            automation = Automation.objects.of(self._actor.account).filter(pk=id).first()
-            if automation is None or id not in self._names:
+    def _topic(self, reference: Reference) -> Topic:
+        key = reference.url or self._id(reference)
+        if key not in self._topics and reference.url:
+            self._topics[key] = NewTopic(self._actor, key)
+        elif key not in self._topics:
+            if not (automation := Automation.objects.of(self._actor.account).filter(pk=key).first()):
                 raise ServiceError("That automation has been deleted.")
-            self._existing[id] = Existing(self._actor, automation, self._names[id])
-        return self._existing[id]
+            self._topics[key] = Topic(self._actor, automation)
+        return self._topics[key]
+
+    def _id(self, reference: Reference) -> str:
+        if not self._ids:
+            raise Question("You have no automations yet. To make one, say “watch https://… every 15 minutes”.")
+        spoken = reference.name or reference.hint
+        if spoken in self._utterance.picked:
+            return self._utterance.picked[spoken]
+        options = {name: self._ids[name] for name in self._names.fitting(spoken)}
+        if self._subject_id and not reference.name:
+            if not options or self._subject_id in options.values():
+                return self._subject_id
+            options = {name: id for name, id in self._ids.items() if id == self._subject_id} | options
+        if len(options) != 1:
+            raise WhichAutomation(spoken, options or self._ids)
+        return next(iter(options.values()))
 
 
-def _names_fields(task: Task) -> bool:
-    return task.edits_filter and task.request != RemoveFilter(automation=task.request.automation)
-
-
-def _misread(tasks: list[Task], topic: Topic | None) -> Topic | None:
-    """The topic of a request that was read against another automation's records or schedule."""
-    for task in tasks:
-        is_unnamed_schedule = isinstance(task.request, ChangeSchedule) and not task.request.automation
-        if task.topic is not topic and (_names_fields(task) or is_unnamed_schedule):
-            return task.topic
-    return None
+def _ids_by_name(actor: Actor) -> dict[str, str]:
+    """Namesakes are numbered, oldest first, so that each can be asked for."""
+    rows = list(Automation.objects.of(actor.account).order_by("pk").values_list("pk", "name"))
+    totals, seen, ids = Counter(name for _, name in rows), Counter[str](), {}
+    for id, name in rows:
+        seen[name] += 1
+        ids[f"{name} ({seen[name]})" if totals[name] > 1 else name] = id
+    return ids

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import unified_diff
 from typing import Any, NamedTuple
+
+from apps.common.documents import write_yaml
 
 
 class DraftChange(NamedTuple):
@@ -11,6 +14,12 @@ class DraftChange(NamedTuple):
     automation_id: str
     before: dict[str, Any] | None
     after: dict[str, Any]
+
+    @property
+    def lines(self) -> list[str]:
+        """The difference between the two as YAML, as the lines of a unified diff."""
+        old, new = (write_yaml(each).splitlines() if each else [] for each in (self.before, self.after))
+        return list(unified_diff(old, new, lineterm="", n=2))[2:]
 
 
 @dataclass(frozen=True)

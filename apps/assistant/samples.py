@@ -25,12 +25,11 @@ class Samples(NamedTuple):
 
 def stored_samples(automation: Automation) -> Samples:
     compiled = compiled_version(automation.draft_id)
-    if not (trigger := compiled.poll_trigger):
-        return Samples([], suffice=True)
+    trigger = compiled.poll_trigger
     # History tells of the draft's source only if that source is the one being polled.
-    if not automation.sources.filter(pk__in=source_ids(compiled)).exists():
+    if trigger and not automation.sources.filter(pk__in=source_ids(compiled)).exists():
         return Samples([])
-    listed = _last_listed(automation, trigger)
+    listed = _last_listed(automation, trigger) if trigger else Samples([])
     if listed.suffice:
         return listed
     runs = automation.runs.filter(version=automation.current_id).exclude(event_type="batch").order_by("-pk")

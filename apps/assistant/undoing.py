@@ -1,94 +1,121 @@
 """Remembering what a message changed, and putting it back."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.db import transaction
-from xxhash import xxh3_128_hexdigest
 
 from apps.accounts.actors import Actor
 from apps.accounts.models import Account, Role
 from apps.accounts.services import update_account
-from apps.assistant.edits import with_filter
-from apps.assistant.phrasing import filter_of, schedule_of, zone_of
-from apps.assistant.results import Result
+from apps.assistant.answers import names_of, schedule_of, zone_of
+from apps.assistant.models import Conversation
+from apps.assistant.results import DraftChange, Result
 from apps.automation_services import lifecycle
 from apps.automations.models import Automation, Version
-from apps.common import jsontext
 from apps.common.errors import Conflict
 from apps.schedules.wording import listed
 
 KEPT = 10
 # The account's time zone is one more thing that has a state before and after.
-ZONE = "zone"
+_ZONE = "zone"
 
-State = dict[str, Any]
-
-
-def state_of(automation: Automation) -> State:
-    """All that the assistant can change, and a digest that any other edit would change too."""
-    versions: list[Version] = list(filter(None, (automation.draft, automation.published)))
-    return {
-        "status": automation.status,
-        "filter": versions[0].definition["trigger"].get("filter"),
-        "schedules": [version.definition.get("schedule") for version in versions],
-        "digest": xxh3_128_hexdigest(jsontext.dumps([each.definition for each in versions], sort_keys=True)),
-    }
+# For each automation's id, its status and the ids of its versions, before and after. A new one has None before.
+Changes = dict[str, list[Any]]
 
 
-def undo(actor: Actor, undoable: list[dict[str, Any]]) -> Result:
-    """Takes the last entry off `undoable`. Its `changes` are a state before and after for each id."""
+def snapshot(actor: Actor, ids: Iterable[str] | None) -> dict[str, Any]:
+    """The state of these automations, or of all, which stay locked. Call it inside a transaction."""
+    rows = Automation.objects.of(actor.account).select_for_update(no_key=True).order_by("pk")
+    states = (rows if ids is None else rows.filter(pk__in=ids)).values("id", "status", "draft", "published")
+    return {state["id"]: state for state in states} | {_ZONE: actor.account.timezone}
+
+
+def _definition(actor: Actor, version_id: str | None) -> Any:
+    return Version.objects.of(actor.account).get(pk=version_id).definition if version_id else None
+
+
+def draft_changes(actor: Actor, changes: Changes) -> list[DraftChange]:
+    ids = {id: [state and state["draft"] for state in states] for id, states in changes.items() if id != _ZONE}
+    return [DraftChange(id, _definition(actor, a), _definition(actor, b)) for id, (a, b) in ids.items() if a != b]
+
+
+def remember(conversation: Conversation, changes: Changes, lasting: list[str], about: list[str | None]) -> None:
+    """`about` has the automations from whose pages it can be undone, beside those that it changed."""
+    entry = {"changes": changes, "lasting": list(dict.fromkeys(lasting)), "about": [*changes, *about]}
+    if changes or lasting:
+        conversation.undoable = [*conversation.undoable, entry][-KEPT:]
+
+
+def latest(conversation: Conversation, automation: Automation | None) -> dict[str, Any] | None:
+    """The last message that changed something and concerned the automation, if one is given."""
+    entries = (entry for entry in reversed(conversation.undoable) if "about" in entry)
+    return next((entry for entry in entries if not automation or automation.pk in entry["about"]), None)
+
+
+@transaction.atomic
+def undo(actor: Actor, conversation: Conversation, automation: Automation | None) -> Result:
     actor.require(Role.EDITOR)
-    if not undoable:
-        return Result(["There is nothing to undo in this conversation."], applied=False)
-    changes, lasting = undoable[-1]["changes"], undoable[-1]["lasting"]
-    with transaction.atomic():
-        lines = [line for id, (before, after) in changes.items() for line in _put_back(actor, id, before, after)]
-    undoable.pop()
+    has_earlier_version = automation and automation.published and automation.published.number != 1
+    roll_back = ["roll back to the previous version"] if has_earlier_version else []
+    if not (entry := latest(conversation, automation)):
+        of_which = f" for “{automation}”" if automation else ""
+        return Result([f"There is nothing to undo{of_which} in this conversation."], False, roll_back)
+    changes, lasting = entry["changes"], entry["lasting"]
+    if obstacle := _obstacle(actor, changes):
+        raise Conflict(obstacle)
+    shown = [DraftChange(id, after, before) for id, before, after in draft_changes(actor, changes) if before]
+    lines = ["Undone.", *_put_back(actor, changes)] if changes else []
+    conversation.undoable = [each for each in conversation.undoable if each is not entry]
     if lasting:
         lines.append(f"I can't undo {listed(lasting, 'or')}.")
-    if undoable and not changes:
-        lines.append("Say “undo” again for the change before that.")
-    return Result(lines, applied=bool(changes))
+    earlier = None if changes else latest(conversation, automation)
+    if earlier and earlier["changes"] and not _obstacle(actor, earlier["changes"]):
+        return Result([*lines, "Say “undo” again for the change before that."], False, ["undo"])
+    return Result(lines, bool(changes), roll_back if "publishing" in lasting else [], shown)
 
 
-def _put_back(actor: Actor, id: str, before: Any, after: Any) -> list[str]:
-    if id == ZONE:
-        if Account.objects.select_for_update(no_key=True).get(pk=actor.account.pk).timezone != after:
-            raise Conflict("The time zone has been changed again since.")
-        update_account(actor, timezone=before)
-        return [f"The account's time zone is {zone_of(actor)} again."]
-    automation = Automation.objects.of(actor.account).select_for_update(no_key=True).filter(pk=id).first()
-    if automation is None:
-        raise Conflict("That automation has been deleted since.")
-    if state_of(automation) != after:
-        raise Conflict(f"“{automation}” has been edited since, and undoing would lose that.")
-    return _restore(actor, automation, before, after) if before else _unmake(actor, automation)
+def _obstacle(actor: Actor, changes: Changes) -> str | None:
+    """Why the changes can no longer be put back, if they cannot."""
+    states, automations = snapshot(actor, changes), Automation.objects.of(actor.account)
+    for id, (before, after) in changes.items():
+        if id == _ZONE:
+            if Account.objects.select_for_update(no_key=True).get(pk=actor.account.pk).timezone != after:
+                return "The time zone has been changed again since."
+            continue
+        if not (state := states.get(id)):
+            return "That automation has been deleted since."
+        versions = [(state[key], after[key]) for key in ("draft", "published") if state[key] != after[key]]
+        is_edited = any(_definition(actor, now) != _definition(actor, then) for now, then in versions)
+        if is_edited or state["status"] != after["status"]:
+            return f"“{automations.get(pk=id)}” has been published or edited since, and undoing would lose that."
+        if not before and automations.filter(pk=id, runs__is_test=False).exists():
+            return "That automation has runs by now. Say “delete it” to remove it with them."
+    return None
 
 
-def _unmake(actor: Actor, automation: Automation) -> list[str]:
-    if automation.runs.filter(is_test=False).exists():
-        raise Conflict(f"“{automation}” has runs by now. Say “delete it” to remove it with them.")
-    lifecycle.delete(actor, automation)
-    return [f"I removed the draft “{automation}”."]
-
-
-def _restore(actor: Actor, automation: Automation, before: State, after: State) -> list[str]:
-    if before["schedules"] != after["schedules"]:
-        lifecycle.set_schedule(actor, automation, before["schedules"][-1])
-    draft = {key: value for key, value in automation.draft.definition.items() if key != "schedule"}
-    draft |= {"schedule": before["schedules"][0]} if before["schedules"][0] else {}
-    if (draft := with_filter(draft, before["filter"])) != automation.draft.definition:
-        # A draft that equals the published text only in meaning would still count as unpublished.
-        live = automation.published.definition if automation.published else None
-        lifecycle.store_draft(actor, automation, live if live == draft else draft)
-
-    lines = ["Undone."]
-    if before["status"] != after["status"]:
-        is_on = before["status"] == Automation.Status.ACTIVE
-        (lifecycle.resume if is_on else lifecycle.pause)(actor, automation)
-        lines.append(f"“{automation}” is {'on' if is_on else 'paused'} again.")
-    if before["schedules"] != after["schedules"]:
-        lines += schedule_of(actor, automation)
-    if before["filter"] != after["filter"]:
-        lines.append(f"The draft of “{automation}” runs {filter_of(automation.draft)}.")
-    return lines
+def _put_back(actor: Actor, changes: Changes) -> list[str]:
+    lines, switched = [], dict[str, list[Automation]]()
+    if _ZONE in changes:
+        update_account(actor, timezone=changes[_ZONE][0])
+        lines.append(f"The account's time zone is {zone_of(actor)} again.")
+    for automation in Automation.objects.of(actor.account).filter(pk__in=changes).order_by("pk"):
+        before, after = changes[automation.pk]
+        if not before:
+            lifecycle.delete(actor, automation)
+            lines.append(f"I removed the draft “{automation}”.")
+            continue
+        # A schedule is all that the assistant changes in the live version without publishing.
+        if before["published"] != after["published"]:
+            lifecycle.set_schedule(actor, automation, _definition(actor, before["published"]).get("schedule"))
+            lines += schedule_of(actor, automation)
+        if before["draft"] != after["draft"]:
+            draft, live = (_definition(actor, id) for id in (before["draft"], automation.published_id))
+            # A draft that equals the published text only in meaning would still count as unpublished.
+            lifecycle.store_draft(actor, automation, live if live == draft else draft)
+            lines.append(f"The draft of “{automation}” is as it was.")
+        if before["status"] != after["status"]:
+            is_on = before["status"] == Automation.Status.ACTIVE
+            (lifecycle.resume if is_on else lifecycle.pause)(actor, automation)
+            switched.setdefault("resumed" if is_on else "paused", []).append(automation)
+    return lines + [f"I {verb} {names_of(automations)}." for verb, automations in switched.items()]

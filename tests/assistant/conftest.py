@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.driving import Flow
+
 ORDERS = [
     {"id": 1, "status": "open", "total": 120, "signupDate": "2026-01-05"},
     {"id": 2, "status": "closed", "total": 8, "signupDate": "2026-02-01"},
@@ -27,6 +29,13 @@ class Chat:
         answer = self.say(message)
         assert not answer["applied"], answer["reply"]
         return answer["reply"]
+
+
+def another(flow, name, url="/source"):
+    other = Flow(flow.api, flow.server)
+    other.create({"url": flow.server.url + url}, name=name)
+    other.do("publish")
+    return other
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ def test_a_schedule_goes_live_and_the_reply_says_what_it_comes_to(chat, flow, cl
     clock.move_to("2027-01-05T12:00Z")
     flow.api.ok("PATCH", "/account", {"timezone": "Europe/London"})
     assert chat.does("weekdays at 9am Berlin time").splitlines() == [
-        "“Orders” polls on weekdays at 09:00, Europe/Berlin time.",
+        "“Orders” polls at 09:00, Monday through Friday (Europe/Berlin).",
         "Next: Wed 6 Jan at 08:00, Thu 7 Jan at 08:00 and Fri 8 Jan at 08:00 (Europe/London).",
         "This schedule makes about 21 polls a month, at a cost of 21 actions.",
     ]
@@ -112,7 +112,7 @@ def test_an_address_that_is_no_url_makes_nothing(api):
 
 def test_a_role_can_do_here_only_what_it_can_do_anywhere(chat, flow, owner):
     viewer, editor = (Chat(Api(owner, role), flow.id) for role in (Role.VIEWER, Role.EDITOR))
-    for message in ("pause it", "hourly", "only open orders", "run now", "delete it", "undo"):
+    for message in ("pause it", "hourly", "only open orders", "run now", "delete it", "undo", "pause all", "backfill"):
         assert "needs the editor role" in viewer.only_says(message)
     assert "is on" in viewer.only_says("is it running?")
     assert "needs the owner role" in editor.only_says("pause it and set my time zone to Tokyo")

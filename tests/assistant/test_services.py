@@ -6,20 +6,13 @@ from django.utils import timezone
 from apps.assistant.models import Conversation, Exchange
 from apps.assistant.tasks import prune_conversations
 from apps.polling.models import Seen
-from tests.assistant.conftest import ORDERS, Chat
-from tests.support.driving import Api, Flow
+from tests.assistant.conftest import ORDERS, Chat, another
+from tests.support.driving import Api
 
 
 def state(flow):
     shown = flow.api.get(flow.path)
     return shown["status"], shown["definition"], shown["has_unpublished_changes"], flow.api.get("/account")
-
-
-def another(flow, name):
-    other = Flow(flow.api, flow.server)
-    other.create(name=name)
-    other.do("publish")
-    return other
 
 
 def test_undo_walks_back_one_message_at_a_time(chat, flow):
@@ -48,6 +41,45 @@ def test_undo_says_what_it_cannot_take_back(chat, flow):
     assert state(flow)[1] == flow.document
 
 
+def test_undo_stays_with_the_automation_in_view(chat, flow):
+    other = another(flow, "Tickets")
+    chat.does("hourly")
+    chat.automation = other.id
+    assert "nothing to undo for “Tickets”" in chat.only_says("undo")
+    chat.does("pause it")
+    chat.automation = flow.id
+    chat.does("undo")
+    assert (state(flow)[1], state(other)[0]) == (flow.document, "paused")
+
+
+def test_undo_promises_no_step_that_it_would_refuse(chat, flow):
+    chat.does("only open orders")
+    chat.does("publish")
+    answer = chat.say("undo")
+    assert answer["reply"] == "I can't undo publishing."
+    chat.does(answer["choices"][0])
+    assert state(flow)[1] == flow.document
+
+
+def test_reverting_takes_back_the_last_message_before_any_version(chat, flow):
+    chat.does("only open orders")
+    assert "Undone" in chat.does("revert that")
+    assert state(flow)[1] == flow.document
+
+
+def test_a_conversation_from_the_first_release_goes_on(chat, flow):
+    chat.only_says("help")
+    conversation = Conversation.unscoped.get()
+    conversation.undoable = [{"changes": {flow.id: [{"digest": "a"}, {"digest": "b"}]}, "lasting": []}]
+    conversation.waiting = {
+        "utterance": {"text": "delete it", "pending": None, "picked": {}},
+        "risks": [["delete", "a"]],
+    }
+    conversation.save()
+    assert "Nothing waits" in chat.only_says("yes")
+    assert "nothing to undo" in chat.only_says("undo")
+
+
 def test_undo_removes_a_new_draft(api, server):
     server.routes["/orders"] = ORDERS
     chat = Chat(api)
@@ -56,7 +88,9 @@ def test_undo_removes_a_new_draft(api, server):
     assert api.get("/automations")["results"] == []
 
 
-@pytest.mark.parametrize("between", ["no", "what is the schedule?", "yes, reset it and pause it", "an hour", "a move"])
+@pytest.mark.parametrize(
+    "between", ["no", "what is the schedule?", "yes, reset it and pause it", "ok, I was joking", "an hour", "a move"]
+)
 def test_only_a_prompt_yes_deletes(chat, flow, clock, between):
     assert "Delete “Orders”" in chat.only_says("delete it")
     if between == "an hour":

@@ -29,6 +29,8 @@ def test_the_panel_changes_the_automation_whose_page_it_is_on(page, flow):
     expect(page.locator("#main")).to_contain_text("Every 20 minutes")
     say(page, "only when status is open")
     expect(panel.get_by_role("button", name="publish")).to_be_in_viewport()
+    expect(panel.get_by_role("group", name="What changed in the draft").last).to_contain_text("field: status")
+    expect(page.locator("#main")).to_contain_text("The draft has changes that are not published yet.")
     screenshot(page, "assistant")
     panel.get_by_role("button", name="publish").click()
     expect(panel).to_contain_text("I published version 3")
@@ -42,6 +44,20 @@ def test_the_panel_changes_the_automation_whose_page_it_is_on(page, flow):
     panel.get_by_role("button", name="yes").click()
     page.wait_for_url("/")
     assert [each["name"] for each in flow.api.get("/automations")["results"]] == ["Tickets"]
+
+
+def test_the_editor_shows_the_change_unless_it_has_edits_of_its_own(page, flow):
+    flow.create()
+    page.goto(f"{flow.path}/edit")
+    page.get_by_role("button", name="Assistant").click()
+    say(page, "rename it to Shop")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Shop")
+
+    page.get_by_role("button", name="Settings").click()
+    page.locator("#panel").get_by_label("Name", exact=True).fill("Mine")
+    say(page, "rename it to Store")
+    expect(page.get_by_text("The page has edits of yours")).to_be_visible()
+    expect(page.locator("#panel").get_by_label("Name", exact=True)).to_have_value("Mine")
 
 
 def test_a_teammate_does_not_see_the_conversation(owner, as_owner, as_editor):

@@ -16,10 +16,16 @@ class MessageInput(Input):
     conversation = serializers.CharField(default=None, allow_null=True, help_text="From the last reply.")
 
 
+class DraftChangeSerializer(serializers.Serializer):
+    automation = serializers.CharField(source="automation_id")
+    diff = serializers.ListField(source="lines", child=serializers.CharField(), help_text="A unified diff of its YAML.")
+
+
 class ReplySerializer(serializers.Serializer):
     reply = serializers.CharField(source="text")
     applied = serializers.BooleanField(help_text="Whether anything was changed or done.")
     choices = serializers.ListField(child=serializers.CharField(), help_text="Messages that could come next.")
+    changes = DraftChangeSerializer(many=True, help_text="What the message changed in each draft.")
     conversation = serializers.CharField(source="conversation.pk")
     automation = serializers.CharField(source="automation.pk", allow_null=True)
 

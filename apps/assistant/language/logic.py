@@ -3,10 +3,14 @@
 import re
 from collections.abc import Iterable
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
-from apps.assistant.language.requests import Groups, RemoveFilter, Rule, SetFilter
-from apps.assistant.language.text import Unclear
+from apps.assistant.language.text import Question
+from apps.common.errors import Invalid
+from apps.expressions import filters
+
+Rule = dict[str, Any]
+Groups = list[list[Rule]]
 
 _MOST = 50
 _OPPOSITES = {"equals": "not_equals", "contains": "not_contains", "in": "not_in", "is_empty": "is_not_empty"}
@@ -19,13 +23,18 @@ _REVERSES = {
 
 
 def rule(field: str, op: str, value: Any = None) -> Groups:
-    return [[{"field": field, "op": op} | ({} if value is None else {"value": value})]]
+    written = {"field": field, "op": op} | ({} if value is None else {"value": value})
+    try:
+        filters.Rule.parse(written)
+    except Invalid as error:
+        raise Question(f"{next(iter(error.fields.values()))[0]} What should the filter be?") from None
+    return [[written]]
 
 
 def any_of(alternatives: Iterable[Groups]) -> Groups:
     groups = _distinct(group for groups in alternatives for group in groups)
     if len(groups) > _MOST or any(len(group) > _MOST for group in groups):
-        raise Unclear("That filter has too many combinations. Can you say it more simply?")
+        raise Question("That filter has too many combinations. Can you say it more simply?")
     return groups
 
 
@@ -36,18 +45,22 @@ def all_of(requirements: Iterable[Groups]) -> Groups:
     return groups
 
 
-def negated(groups: Groups) -> Groups:
-    return all_of(any_of(map(_opposite, group)) for group in groups)
+class FilterEdit(NamedTuple):
+    """The groups `replace` the filter, or records must pass them too (`add`) or may pass them instead (`widen`)."""
 
+    groups: Groups
+    mode: str = "replace"
+    # In the mode `remove`, the field whose rules go.
+    field: str = ""
 
-def edited(existing: Groups, request: SetFilter | RemoveFilter) -> Groups:
-    """The filter after a request; empty for none. Raises Unclear if it would have too many groups."""
-    if isinstance(request, RemoveFilter):
-        groups = ([each for each in group if each["field"] != request.field] for group in existing)
-        return _distinct(filter(None, groups)) if request.field else []
-    if request.mode == "widen":
-        return any_of([existing, request.groups]) if existing else []
-    return all_of([existing, request.groups]) if existing and request.mode == "add" else request.groups
+    def applied_to(self, existing: Groups) -> Groups:
+        """Empty for no filter."""
+        if self.mode == "remove":
+            groups = ([each for each in group if each["field"] != self.field] for group in existing)
+            return _distinct(filter(None, groups))
+        if self.mode == "widen":
+            return any_of([existing, self.groups]) if existing else []
+        return all_of([existing, self.groups]) if existing and self.mode == "add" else self.groups
 
 
 def lacking_pattern(op: str, text: str) -> str:
@@ -73,23 +86,24 @@ def _opposite(each: Rule) -> Groups:
         return rule(field, _REVERSES[op], value) + rule(field, "is_empty")
     if op in ("starts_with", "ends_with"):
         return rule(field, "matches", lacking_pattern(op, each["value"])) + rule(field, "is_empty")
-    raise Unclear(f"A filter has no opposite of `{op}`. Can you say which records should pass, by another test?")
+    raise Question(f"A filter has no opposite of `{op}`. Say which records should pass by another test.")
 
 
 def _distinct(items: Iterable[Any]) -> list[Any]:
     return list({repr(item): item for item in items}.values())
 
 
-class Test:
-    """Groups with their opposite worked out on demand, so that "not not valid" needs no opposite of "valid"."""
+class Condition:
+    """Rules, joined by `all`, `any` or `not`, with their opposites worked out only if the result needs them."""
 
-    def __init__(self, kind: str, *parts: "Test | Groups") -> None:
-        self._kind, self._parts = kind, parts
+    def __init__(self, kind: str, parts: Iterable["Condition | Groups"]) -> None:
+        self._kind, self._parts = kind, list(parts)
+
+    def __invert__(self) -> "Condition":
+        return Condition("not", [self])
 
     def groups(self, *, holds: bool = True) -> Groups:
         holds ^= self._kind == "not"
-        parts = (
-            part.groups(holds=holds) if isinstance(part, Test) else part if holds else negated(part)
-            for part in self._parts
-        )
+        parts = [part.groups(holds=holds) for part in self._parts if isinstance(part, Condition)]
+        parts += [part if holds else _opposite(part[0][0]) for part in self._parts if isinstance(part, list)]
         return any_of(parts) if (self._kind == "any") == holds else all_of(parts)

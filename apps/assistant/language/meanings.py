@@ -1,128 +1,216 @@
-"""Turns one reading of a message into requests."""
+"""Turns a clause that matches an intent into requests, with their values, or asks for a value that it lacks."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, Protocol
 
-from apps.assistant.language.costs import fitting_names
 from apps.assistant.language.fields import Fields
 from apps.assistant.language.filters import read_filter
-from apps.assistant.language.logic import all_of, any_of
-from apps.assistant.language.places import read_zone
-from apps.assistant.language.requests import (
-    Action,
-    ChangeSchedule,
-    Command,
-    Context,
-    Create,
-    RemoveFilter,
-    Request,
-    SetFilter,
-    SetTimeZone,
-)
-from apps.assistant.language.schedules import read_schedule
-from apps.assistant.language.text import Node, Unclear
-from apps.assistant.language.vocabulary import RECORD_NOUNS
-
-_CHOICES = ("keep", "include", "add", "replace", "skip")
-_EXAMPLES = "You can say things like “check every 10 minutes”, “only when status is open” or “pause it”."
+from apps.assistant.language.logic import FilterEdit
+from apps.assistant.language.matching import Match, Reference
+from apps.assistant.language.schedule_parts import INTERVALS, Part, parse_schedule, seconds_in
+from apps.assistant.language.schedules import build_schedule, interval_text
+from apps.assistant.language.text import Question, Text, quoted
+from apps.assistant.language.vocabulary import find_all, has, is_reserved, number, record_nouns
+from apps.assistant.language.zones import read_zone
+from apps.common.durations import DAY, WEEK
 
 
-def read_requests(reading: Sequence[Node], context: Context, fields: Fields) -> list[Request]:
-    if reading[0].name == "partial":
-        rest = reading[0].children[-1].shown.strip(",;.!? ").replace(" ,", ",") or reading[0].shown
-        raise Unclear(f"I didn't understand “{rest}”, so I changed nothing. Can you say it another way? {_EXAMPLES}")
-    requests: list[Request] = []
-    for node in (node for request in reading for node in request.children):
-        name = _name(node, context)
-        meant = name or (requests[-1].automation if requests else None)
-        current = context.schedule if not meant or fitting_names(meant, context.names) == [context.name] else None
-        request = _request(node, replace(context, schedule=current), fields)
-        # In "pause orders and reset it", "it" is the automation that was just named.
-        carried = requests[-1].automation if requests and not isinstance(request, Create) else None
-        _append(requests, replace(request, automation=name or carried), node)
-    if len(requests) > 1 and Command(Action.NO) in requests[1:]:
-        raise Unclear("Should I go ahead with that? Say it again if so.")
-    # "No, every hour" corrects.
-    return requests[1:] if len(requests) > 1 and requests[0] == Command(Action.NO) else requests
+class Request(NamedTuple):
+    """`action` is one of `actions.ACTIONS`, or a move in the dialogue: `yes`, `no`, `undo` or `revert`."""
+
+    action: str
+    value: Any = None
+    about: Reference = Reference()
 
 
-def _name(node: Node, context: Context) -> str | None:
-    names = {each.joined().literal: each for each in node.walk() if each.name == "name"}
-    if len(names) > 1:
-        raise Unclear(f"Which automation do you mean: {' or '.join(names)}?")
-    for name, phrase in names.items():
-        if fitting_names(name, context.names):
-            return name
-        is_about_records = node.name == "set_schedule" and name.lower() in RECORD_NOUNS and len(context.names) <= 1
-        if not is_about_records:
-            choices = ['"' + each.replace('"', '""') + '"' for each in context.names[:12]]
-            raise Unclear(f"No automation is called “{name}”. Which one do you mean?", at=phrase, choices=choices)
-    return None
+class Subject(Protocol):
+    """What words can be read against, of the automation that they are about."""
+
+    @property
+    def schedule(self) -> Mapping[str, Any] | None: ...
+
+    def fields(self, *, fetch: bool = False) -> Fields:
+        """Those of the stored records. With `fetch`, the source is asked if it could show more."""
 
 
-def _request(node: Node, context: Context, fields: Fields) -> Request:
-    match node.name:
-        case "set_schedule":
-            return ChangeSchedule(read_schedule(node.all("schedule")[0], context.schedule))
-        case "set_filter" | "bare_filter" | "keep" | "skip":
-            return _filter(node, fields)
-        case "clear_filter":
-            return RemoveFilter()
-        case "remove_filter":
-            return RemoveFilter(fields.resolve(node.all("field")[0]).path)
-        case "set_time_zone":
-            return SetTimeZone(read_zone(node.children[0]))
+LookUp = Callable[[], Subject]
+
+
+def read_requests(match: Match, subject: LookUp) -> list[Request]:
+    """Empty if the clause is no such request after all. `subject` is called only if the words need it."""
+    match match.intent.name:
+        case "rename":
+            if not (name := _name(match)):
+                raise Question.after(match.clause, "What should I call it?", (), "to {}")
+            return [Request("rename", name)]
+        case "duplicate" if name := _name(match):
+            return [Request("duplicate"), Request("rename", name)]
+        case "roll_back":
+            version = int(number(match.value("version") or match.value("other_version")))
+            return [Request("roll_back" if version or match.says("{release}") else "revert", version or None)]
+        case "pause_all" | "resume_all" as action if spared := match.value("spared"):
+            name = re.sub(r"(?i)^(the|this|that|it)\b ?| ?\b(one|automation)$", "", spared).strip('"')
+            return [] if has(match.slots["spared"], "{no_remark}") else [Request(action, Reference(name))]
+        case "alert_on_failure" | "why_record" as action:
+            return [Request(action, match.value("email") or match.value("record") or None)]
+        case "why_nothing":
+            return [Request("status"), Request("show_filter")]
+        case "notify":
+            return _notify(match, by_email=True)
         case "create":
-            return _create(node)
-    return Command(Action(node.name))
+            return _create(match)
+        case "destination":
+            return _destination(match)
+        case "digest":
+            return _digest(match)
+        case "events":
+            return _events(match, subject)
+        case "rate":
+            period = interval_text(seconds_in(match.slots["length"].plain))
+            return [Request("rate", re.sub(r"/1(?=\D)", "/", f"{number(match.value('count').lower()) or 1}/{period}"))]
+        case "concurrency":
+            return [Request("concurrency", number(match.value("count").lower()) or 1)]
+        case "schedule":
+            return _schedule(match, lambda: subject().schedule)
+        case "time_zone":
+            return [Request("time_zone", read_zone(match.slots["zone"]))]
+        case "count_runs":
+            outcome = "failed" if match.says("{fail}") else "succeeded" if match.says("{succeeded}") else ""
+            return [Request("count_runs", (outcome, match.value("period").lower().removesuffix("'s")))]
+        case "clear_filter":
+            return [Request("set_filter", FilterEdit([]))]
+        case "remove_filter":
+            field = _with_fields(subject, lambda fields: fields.resolve(match.slots["field"]))
+            return [Request("set_filter", FilterEdit([], "remove", field.path))]
+        case action if action.endswith("_filter") and "selection" in match.slots:
+            return _filter(match, subject)
+    return [Request(match.intent.name.removeprefix("stop_"))]
 
 
-def _filter(node: Node, fields: Fields) -> SetFilter:
-    choice = node.first(*_CHOICES) or node
-    selection = next(child for child in choice.children if child.name in ("union", "group", "conditions"))
-    if node.name == "bare_filter" and not fields.all and "`" not in node.text:
-        raise Unclear("Is that a filter?", at=node, choices=[f"only when {node.shown}"])
-    if choice.name == "skip" and node.first("others"):
-        raise Unclear("That would skip everything. Which records should pass?")
-    groups = read_filter(selection, fields, skip=choice.name == "skip")
-    manners = {each.name for each in node.walk()}
-    if choice.name == "replace" or "instead" in manners:
-        return SetFilter(groups, "replace")
-    if "also" in manners and choice.name == "include":
-        return SetFilter(groups, "widen")
-    return SetFilter(groups, "add" if "also" in manners or choice.name in ("add", "skip") else "replace")
+def _url(text: str) -> str:
+    """An email address or a channel stays as it is."""
+    return text if re.match(r"(?i)https?://|#|[^/]+@", text) else f"https://{text}"
 
 
-def _create(node: Node) -> Create:
-    schedules, names = node.all("schedule"), node.all("called")
-    targets = [(each.children[0].name, each.children[0].shown) for each in node.all("delivery")]
-    if len(schedules) > 1 or len(names) > 1 or len(dict(targets)) < len(targets):
-        raise Unclear("A new automation takes one schedule, one name and one URL of each kind. Which should I use?")
-    return Create(
-        url=node.all("source")[0].shown,
-        schedule=read_schedule(schedules[0]) if schedules else None,
-        post_to=dict(targets).get("URL"),
-        email_to=dict(targets).get("EMAIL"),
-        name=names[0].joined().literal if names else None,
-    )
+def _name(match: Match) -> str | None:
+    if not (name := match.slots.get("name")):
+        return None
+    # The last word of "Buy Now" is no filler.
+    for word in name.through(match.clause).words()[len(name.words()) :]:
+        if not word.typed.istitle() or word.plain in ("please", "thanks", "thank"):
+            break
+        name = name.through(word)
+    asides = [each for each in name.words()[1:] if each.typed.islower() and not has(each, "{in_name}")]
+    runs_on = any(is_reserved(each.plain) for each in asides) or re.search(" and [a-z]+ ", name.typed)
+    if not name.is_quoted and (runs_on or has(name, "{no_name}")):
+        raise Question(f"Is “{name.typed}” the whole name? If not, type the name.", [quoted(name.typed)], name)
+    return name.literal
 
 
-def _append(requests: list[Request], request: Request, node: Node) -> None:
-    """Two filters in one message make one. Two schedules cannot. A command said twice running is done once."""
-    if isinstance(request, Command) and requests[-1:] == [request]:
-        return
-    for place, earlier in enumerate(requests):
-        if earlier.automation != request.automation:
-            continue
-        if isinstance(request, ChangeSchedule) and getattr(earlier, "schedule", None):
-            raise Unclear("An automation has one schedule, and I read two there. Which should I use?")
-        if isinstance(request, SetFilter) and isinstance(earlier, SetFilter):
-            is_alternative = request.mode == "widen" or node.first("include")
-            if (is_alternative and (earlier.mode == "add" or request.mode != "widen")) or earlier.mode == "widen":
-                raise Unclear("Must a record pass both of those, or either? Join them with “and” or “or”.")
-            groups = (any_of if is_alternative else all_of)([earlier.groups, request.groups])
-            requests[place] = replace(
-                earlier, groups=groups, mode="replace" if request.mode == "replace" else earlier.mode
-            )
-            return
-    requests.append(request)
+def _notify(match: Match, *, by_email: bool) -> list[Request]:
+    """For the "email me" or "to ops@…" that may come with another request."""
+    if targets := [_url(text) for slot in ("to", "email") if (text := match.value(slot))]:
+        return [Request("add_destination", target) for target in targets]
+    return [Request("add_destination" if by_email else "notify")] if match.says("{tell}") else []
+
+
+def _create(match: Match) -> list[Request]:
+    if "url" not in match.slots:
+        raise Question.after(match.clause, "What is its URL?", ())
+    url, schedule = _url(match.value("url")), _schedule(match, lambda: None)
+    if match.rest and not schedule:
+        return []
+    requests = [Request("create", url), *schedule, *([Request("rename", name)] if (name := _name(match)) else [])]
+    if match.says("{updated}, {update}"):
+        requests.append(Request("events", ("add", ["updated"], None)))
+    return [each._replace(about=Reference(url=url)) for each in requests + _notify(match, by_email=True)]
+
+
+def _destination(match: Match) -> list[Request]:
+    if not (target := match.value("to")):
+        raise Question.after(match.clause, "Where should it send to? Give a URL or an email address.", (), "to {}")
+    if "://" in _url(target) and not match.says("{sends_to}"):
+        raise Question("Do you mean where it sends to? Its source is changed in the editor.", [f"send to {target}"])
+    if match.says("also, too, as well, add, cc, a copy") and not match.says("{change}, instead"):
+        return [Request("add_destination", _url(target))]
+    return [Request("destination", (_url(target), match.value("step") or None))]
+
+
+def _digest(match: Match) -> list[Request]:
+    if not match.rest:
+        raise Question.after(match.clause, "When should it be sent?", ["every day at 9am", "hourly", "Mondays at 9am"])
+    if not (parts := parse_schedule(match.remainder)):
+        return []
+    # On an interval's own grid, a daily digest could come at any hour of the night.
+    kinds, paces = {part.kind for part in parts}, [part.value[:2] for part in parts if part.kind == "pace"]
+    if not kinds & {"time", "cron", "minutes"} and not match.says("evenings?, afternoons?, night(s|ly)?"):
+        if paces == [(WEEK, 1)] and "weekdays" not in kinds:
+            parts.append(Part("weekdays", frozenset({0}), parts[-1].words))
+        if paces in ([], [(DAY, 1)], [(WEEK, 1)]):
+            parts.append(Part("time", Text.of("9am"), parts[-1].words))
+    request = Request("digest", build_schedule(parts, lambda: None, narrows=False))
+    is_emailed = "email" in match.slots or match.says("e-?mail (me|us)")
+    return [request, *_notify(match, by_email=True)] if is_emailed else [request]
+
+
+def _events(match: Match, subject: LookUp) -> list[Request]:
+    said = match.clause.masked(find_all(match.clause, "(?<=[,] )not (on |for )?{updated}, do not (just|only)"), " ")
+    kinds = {"created": "{created}, create", "updated": "{updated}, {update}", "removed": "{removed}, delete"}
+    events = [event for event, phrases in kinds.items() if has(said, phrases)]
+    if has(said, "ignore, skip, stop, do not, no more, no longer"):
+        is_plain = "created" not in events and "field" not in match.slots
+        return [Request("events", ("remove", events, None))] if is_plain else []
+    is_only = match.says("(?<!not )(only|just(?= (on|for|new))), instead") and not match.says("too, also, as well")
+    mode = "only" if is_only else "add"
+    field, path = match.slots.get("field"), None
+    if field and field.plain not in record_nouns() and not has(field, "{all}, it"):
+        if mode == "only" or not subject().fields(fetch=True).called(field.literal):
+            return []
+        path = subject().fields().resolve(field).path
+    return [Request("events", (mode, events, path)), *_notify(match, by_email=match.says("e-?mails?"))]
+
+
+def _schedule(match: Match, current: Callable[[], Mapping[str, Any] | None]) -> list[Request]:
+    if not match.rest and match.says("{change}") and match.says("schedule, interval, frequency"):
+        raise Question.after(match.clause, "When should it run?", INTERVALS, "to {}")
+    # "10 a minute" may be what it sends, and "lower it 5 minutes" does not say what to.
+    is_rate = match.says("(?<!and ){number}( per | an? | ?/ ?){unit}") and not match.says("{poll}, {fire}")
+    is_relative = match.says("increase, decrease, reduce, lower, raise") and not match.says("to")
+    if is_rate or is_relative or not (match.rest and (parts := parse_schedule(match.remainder))):
+        return []
+    narrows = match.says("only, just, limit, restrict") and not match.says("every, each")
+    return [Request("schedule", build_schedule(parts, current, narrows=narrows))]
+
+
+def _with_fields(subject: LookUp, read: Callable[[Fields], Any]) -> Any:
+    """Reads against the stored records, and asks the source only if those do not settle it."""
+    with suppress(Question):
+        if subject().fields().all and (found := read(subject().fields())):
+            return found
+    return read(subject().fields(fetch=True))
+
+
+def _filter(match: Match, subject: LookUp) -> list[Request]:
+    name, selection = match.intent.name, match.slots["selection"]
+    skip, groups = name == "skip_filter", None
+    if has(selection, "^{it}$, ^(it|this|something|anything) {fail}, ^(me|us), {url}"):
+        return []
+    if skip or name == "keep_filter":
+        groups = _with_fields(subject, lambda fields: read_filter(selection, fields, skip=skip))
+    elif name != "bare_filter" or not (selection.before.plain + selection.after.plain).strip(" ."):
+        # With no "only", the words are a filter only if they plainly name the records' fields and values.
+        with suppress(Question):
+            fields = subject().fields(fetch=name != "bare_filter" and not subject().fields().all)
+            groups = read_filter(selection, fields, skip=False, known_only=True) if fields.all else None
+        if groups and match.says("{tell}"):
+            raise Question("Should I filter the records so?", {"yes": f"only when {selection.typed}"}, match.clause)
+    is_further = match.says("also, too, as well, in addition") or (match.clause.start == 0 and match.says("^(and|but)"))
+    if match.says("instead") or (match.says("{change}") and match.says("filter")):
+        mode = "replace"
+    elif name == "include_filter" and (is_further or match.says("include, allow, accept")):
+        mode = "widen"
+    else:
+        mode = "add" if is_further or skip or match.says("add") else "replace"
+    return [Request("set_filter", FilterEdit(groups, mode))] if groups else []

@@ -1,119 +1,151 @@
-"""A message split into words, and the pieces of it that the grammar recognised."""
+"""A message split into words, and the question that is raised about a part of it that is not clear."""
 
 import re
 import string
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
-_QUOTED = r""" "(?:[^"]|"")*"(?!") | `[^`]*` | “[^”]*” | (?<!\w)['‘].*?['’](?!\w) """
 _WORD = re.compile(
-    rf"""(?P<quoted>{_QUOTED})
-    | (?P<link>https?://[^\s<>"]*[^\s<>".,;!?)] | /[^\s/]\S*/(?![^\s,.]))
-    | [<>=!]=+ | <> | =[<>] | && | \|\| | :\)
-    | (?:[^\s,;!?()\[\]<>=≥≤"“] | (?<=\d),(?=\d) | (?<=\w)\[-?\d+\])+
+    r"""(?P<quoted> "(?:[^"]|"")*"(?!") | `[^`]*` | “[^”]*” | (?<!\w)['‘].*?['’](?!\w) )
+    | https?://[^\s<>"]*[^\s<>".,;:!?)] | /[^\s/]\S*/(?![^\s,.])
+    | [ap]\.m\.?(?!\S) | [<>=!]=+ | <> | =[<>] | -> | && | \|\| | :\) | \.+(?!\d)
+    | (?: [^\s,;:.!?()\[\]<>=≥≤"“] | [.:](?=[\w@*]) | (?<=\d),(?=\d) | (?<=\w)\[-?\d+\] | (?<=\d[ap]\.m)\. )+
     | \S""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
-_SPELLINGS = [
-    (re.compile(pattern, re.IGNORECASE), spelling)
-    for pattern, spelling in {
-        "’": "'",
-        "[–—]": "-",
-        r"(?<![a-z.])([ap])\.m\.?$": r"\1m",
-        r"(?<![a-z.])([ap])\.m\.-": r"\1m-",
-        r"^(is|are|was|were|do|does|did|has|have|should|must)n'?t$": r"\1 not",
-        r"^(can'?t|cannot)$": "can not",
-        r"^(it|that|what|when|how|there|who)'s$|^(what|that|when|how)s$": r"\1\2 is",
-        r"^(i|we)'d$": r"\1 would",
-        r"^(we|they|you)'re$": r"\1 are",
-        r"^(i|we|you)'ve$|^(i)ve$": r"\1\2 have",
-        r"^(it|you)'ll$": r"\1 will",
-        r"^i'm$": "I am",
-        r"^let'?s$": "let us",
-        r"(?<=[^.:])(\.+|:)$": r" \1",
-        r"\.{2,}$": ".",
-    }.items()
-]
-_LOWER_CASE = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_CONTRACTIONS = {
+    r"(is|are|was|were|do|does|did|has|have|should|must|would|could)n'?t": r"\1 not",
+    r"can'?t|cannot": "can not",
+    r"won'?t": "will not",
+    r"(it|that|what|when|where|why|how|there|who|nothing|everything|something)'s|(what|that|when|how)s": r"\1\2 is",
+    r"(i|we)'d": r"\1 would",
+    r"(we|they|you)'re": r"\1 are",
+    r"(i|we|you)'ve|(i)ve": r"\1\2 have",
+    r"(i|we|it|you)'ll": r"\1 will",
+    r"i'?m": "i am",
+    r"let'?s": "let us",
+}
+_PLAIN_CHARACTERS = str.maketrans(string.ascii_uppercase + "’–—", string.ascii_lowercase + "'--")
+# Fills the typed text where the plain text is longer, so that one offset serves both.
+_PADDING = "\x1f"
 
 
 @dataclass(frozen=True)
-class Message:
-    """Two strings of one length, each word followed by a space. `plain` is lower case, with quotations blanked."""
+class Text:
+    """A stretch of a message, as it was typed and in the plain form that patterns are matched against.
 
-    shown: str
-    plain: str
+    The plain form is in lower case, with a space between words, contractions written out and quotations blanked.
+    """
 
-    @classmethod
-    def of(cls, text: str) -> "Message":
-        shown = plain = ""
-        for match in _WORD.finditer(text):
-            word = match[0]
-            if match["quoted"]:
-                mark = "`" if word[0] == "`" else '"'
-                plain += f"{mark}{'_' * (len(word) - 2)}{mark} "
-            else:
-                for pattern, spelling in () if match["link"] else _SPELLINGS:
-                    word = pattern.sub(spelling, word)
-                plain += word.translate(_LOWER_CASE) + " "
-            shown += word + " "
-        return cls(shown, plain)
-
-
-@dataclass(frozen=True, slots=True)
-class Node:
-    """A phrase, named by its alias or terminal in the grammar."""
-
-    name: str
+    typed_message: str
+    plain_message: str
     start: int
     end: int
-    children: tuple["Node", ...]
-    message: Message = field(compare=False, repr=False)
+
+    @classmethod
+    def of(cls, message: str) -> Self:
+        message, typed, plain = message.replace(_PADDING, " "), "", ""
+        for match in _WORD.finditer(message):
+            word = _plain_word(match[0], is_quoted=bool(match["quoted"]))
+            is_spaced = message[match.end() : match.end() + 1].isspace()
+            typed += match[0].ljust(len(word), _PADDING) + (" " if is_spaced else _PADDING)
+            plain += word + " "
+        return cls(typed, plain, 0, len(plain.rstrip()))
 
     @property
-    def text(self) -> str:
-        return self.message.plain[self.start : self.end].strip()
+    def plain(self) -> str:
+        return self.plain_message[self.start : self.end]
 
     @property
-    def shown(self) -> str:
-        return self.message.shown[self.start : self.end].strip()
+    def typed(self) -> str:
+        return self.typed_message[self.start : self.end].replace(_PADDING, "")
 
     @property
     def is_quoted(self) -> bool:
-        return bool(re.fullmatch(r'["`]_*["`]', self.text))
+        return bool(re.fullmatch(r'["`]_*["`]', self.plain))
 
     @property
     def literal(self) -> str:
         """As it was typed, without its quotation marks."""
         if not self.is_quoted:
-            return self.shown
-        return self.shown[1:-1].replace('""', '"') if self.shown[0] == '"' else self.shown[1:-1]
+            return self.typed
+        return self.typed[1:-1].replace('""', '"') if self.typed[0] == '"' else self.typed[1:-1]
 
-    def all(self, *names: str) -> list["Node"]:
-        return [child for child in self.children if child.name in names]
+    @property
+    def before(self) -> Self:
+        return replace(self, start=0, end=self.start)
 
-    def first(self, *names: str) -> "Node | None":
-        return next(iter(self.all(*names)), None)
+    @property
+    def after(self) -> Self:
+        return replace(self, start=self.end, end=len(self.plain_message))
 
-    def walk(self) -> Iterator["Node"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
+    def part(self, start: int, end: int) -> Self:
+        """The offsets are into `plain`."""
+        return replace(self, start=self.start + start, end=self.start + end)
 
-    def joined(self) -> "Node":
-        """The free words of this phrase as one."""
-        words = self.all("WORD")
-        return Node(self.name, words[0].start, words[-1].end, (), self.message)
+    def through(self, last: "Text") -> Self:
+        return replace(self, end=last.end)
+
+    def gap_to(self, following: "Text") -> list[str]:
+        return self.plain_message[self.end : following.start].split()
+
+    def words(self) -> list[Self]:
+        return [self.part(*match.span()) for match in re.finditer("[^ ]+", self.plain)]
+
+    def overlaps(self, other: "Text") -> bool:
+        return self.start < other.end and other.start < self.end
+
+    def masked(self, parts: Iterable["Text"], character: str) -> Self:
+        plain = self.plain_message
+        for part in parts:
+            plain = plain[: part.start] + character * (part.end - part.start) + plain[part.end :]
+        return replace(self, plain_message=plain)
 
 
-class Unclear(Exception):
-    """A question. With `at`, the answer can take that phrase's place in the message, written into `form`."""
+def _plain_word(word: str, *, is_quoted: bool) -> str:
+    if is_quoted:
+        mark = "`" if word[0] == "`" else '"'
+        return mark + "_" * (len(word) - 2) + mark
+    word = word.translate(_PLAIN_CHARACTERS)
+    matches = ((re.fullmatch(pattern, word), long_form) for pattern, long_form in _CONTRACTIONS.items())
+    return next((match.expand(long_form) for match, long_form in matches if match), word)
 
-    def __init__(self, text: str, *, at: Node | None = None, form: str = "{}", choices: Sequence[str] = ()) -> None:
-        super().__init__(text)
-        self.at, self.form, self.choices = at, form, list(choices)
+
+def quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+@dataclass(eq=False)
+class Question(Exception):
+    """What has to be asked before a message can be acted on.
+
+    With `at`, an answer takes the place of those words, written into `form`, and the message is read again. Without it,
+    each choice is a message in itself. Where `choices` is a mapping, it gives the words that each one stands for.
+    """
+
+    text: str
+    choices: Iterable[str] = ()
+    at: Text | None = None
+    form: str = "{}"
+    # Whether the message has words that the grammar cannot account for.
+    is_unread: bool = field(default=False, kw_only=True)
+
+    def __str__(self) -> str:
+        return self.text
 
     @classmethod
-    def after(cls, node: Node, text: str, *, form: str = "{}", choices: Sequence[str] = ()) -> "Unclear":
-        """A question whose answer follows the phrase."""
-        return cls(text, at=Node("", node.end, node.end, (), node.message), form=form, choices=choices)
+    def after(cls, words: Text, text: str, choices: Iterable[str], form: str = "{}") -> Self:
+        """A question whose answer is added to the words."""
+        return cls(text, choices, replace(words, start=words.end), form)
+
+    @property
+    def pending(self) -> dict[str, Any] | None:
+        """What it takes to complete the message from an answer, as JSON."""
+        if self.at is None:
+            return None
+        if isinstance(self.choices, Mapping):
+            answers = list(self.choices.items())
+        else:
+            answers = [(choice, self.form.replace("{}", choice)) for choice in self.choices]
+        return {"before": self.at.before.typed, "after": self.at.after.typed, "form": self.form, "answers": answers}

@@ -1,75 +1,137 @@
-"""Word lists that decide what free text may hold."""
+"""The grammar's word lists, and the patterns that are built from them. `grammar/words.ini` explains the notation."""
 
 import re
+from configparser import ConfigParser
+from functools import cache, lru_cache
+from importlib.resources import files
+from string import ascii_lowercase
+from typing import Any
+
+from apps.assistant.language.text import Text
+from apps.assistant.language.zones import zone_phrases
+
+_GRAMMAR = files(__package__) / "grammar"
+_SCALES = {"hundred": 100, "thousand": 1000, "k": 1000, "million": 1_000_000}
+# In a schedule a word also ends inside `9am`, `9-5` and `mon/wed`.
+_TERMINAL_END = r"(?!(?<=[a-z])[a-z]|(?<=\d)\d)"
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+@cache
+def read_lists(name: str) -> ConfigParser:
+    lists = ConfigParser(interpolation=None, delimiters="=", comment_prefixes="#")
+    lists.read_string((_GRAMMAR / f"{name}.ini").read_text(encoding="utf-8"))
+    return lists
+
+
+@cache
+def word_list(name: str) -> tuple[str, ...]:
+    return tuple(read_lists("words")["lists"][name].split())
+
+
+@cache
+def expand(phrases: str) -> str:
+    """The regular expression for a list of phrases. It takes the first that fits, so the longest go first."""
+    phrases = re.sub(r"(?<!,)\n\s*", "", phrases.strip())
+    alternatives = sorted(re.split(r",\s+", phrases), key=lambda phrase: -phrase.count(" "))
+    return "(?:" + re.sub(r"\{([a-z_]+)\}", lambda match: _named(match[1]), "|".join(alternatives)) + ")"
+
+
+def _named(name: str) -> str:
+    if name == "zone":
+        return zone_phrases()
+    phrases = read_lists("words")["phrases"]
+    return expand(phrases[name] if name in phrases else ", ".join(sorted(word_list(name), key=len, reverse=True)))
+
+
+@cache
+def pattern(phrases: str) -> re.Pattern[str]:
+    """Matches whole words of a plain text."""
+    return re.compile(f"(?<![^ ]){expand(phrases)}(?![^ ])")
+
+
+def has(text: Text, phrases: str) -> bool:
+    return bool(pattern(phrases).search(text.plain))
+
+
+def find_all(text: Text, phrases: str) -> list[Text]:
+    return [text.part(*match.span()) for match in pattern(phrases).finditer(text.plain)]
+
+
+@cache
+def parser(name: str) -> Any:
+    """A parser for one of the `.lark` files, whose regular expressions are lists of phrases."""
+    from lark import Lark  # Slow to load.
+
+    def terminal(match: re.Match[str]) -> str:
+        expression = expand(match[1]).replace("[ -]", " ").replace(" ", r"[ \-]").replace("/", r"\/")
+        return f": /{expression}{_TERMINAL_END}/"
+
+    grammar = re.sub(r"(?s): /(.+?)/(?=\n)", terminal, (_GRAMMAR / f"{name}.lark").read_text(encoding="utf-8"))
+    return Lark(grammar, parser="lalr", propagate_positions=name == "schedule")
 
 
 def singular(word: str) -> str:
-    return (
-        re.sub(r"(?<=[a-z]{2})ies$", "y", word)
-        if word.endswith("ies")
-        else re.sub(r"((?<=ss|us|ch|sh)e|(?<=x)e|(?<![su]))s$", "", word)
-    )
+    return re.sub(r"((?<=ss|us|ch|sh)e|(?<=x)e|(?<![su]))s$", "", re.sub(r"(?<=[a-z]{2})ies$", "y", word))
 
 
-_RECORD_PLURALS = _words("""
-    accounts activities alerts alarms applicants applications appointments articles assets attendees bookings books
-    branches builds calls campaigns candidates cards carts cases charges clients comments commits companies contacts
-    contracts conversations customers deals deliveries deployments devices documents donations emails employees entries
-    episodes events expenses files forms guests incidents inquiries invoices issues items jobs leads listings logs
-    mails meetings members messages notes notifications objects offers ones opportunities orders organisations
-    organizations packages pages patients payments photos posts products profiles projects properties prospects prs
-    purchases quotes readings records refunds registrations releases replies reports repos repositories requests
-    reservations responses results reviews rows sales sessions shipments sign-ups signups stories students submissions
-    subscribers subscriptions tasks things threads tickets todos transactions transfers tweets updates uploads users
-    vendors videos visitors
-    ads bids bills buyers channels chats claims coupons courses enquiries entities flights folders groups hosts houses
-    images instances links locations measurements merchants metrics movies owners participants payouts pipelines
-    players positions postings proposals questions receipts recipes respondents rooms sellers sensors servers services
-    shoppers sites songs sources stations stores suppliers surveys teams titles topics trades trips vehicles workers
-""")
-RECORD_NOUNS = _RECORD_PLURALS | set(map(singular, _RECORD_PLURALS)) - {"one"} | _words("people person data stuff")
-"""Words for "record". They do not narrow a filter."""
+@lru_cache(maxsize=20_000)
+def words_of(name: str) -> tuple[str, ...]:
+    """The words of a field's or an automation's name, in lower case and in the singular."""
+    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z]+$)", " ", re.sub(r"['’]s\b", "", name))
+    return tuple(singular(word) if len(word) > 3 else word for word in re.findall(r"[^\W_]+", spaced.lower()))
 
-RESERVED = _words("""
-    and or nor not no but if unless except excluding when whenever where while whose which who that then than because
-    is are was were be been has have had does do did must should can will would could it they them this these those
-    i me my we our you your its their only just also too either neither both every each all any everything anything
-    at on in to for from with without by until till before after since between during over under above below within
-    outside about around per via into like as so up off out back again
-    equal equals contain contains containing include includes including match matches matching starts ends begins
-    starting ending exists exceeds least most more less fewer greater higher lower empty blank null missing valid
-    true false please thanks instead now today tomorrow tonight yesterday ago soon later next last once twice
-    hourly daily weekly monthly nightly minute minutes hour hours days week weeks month months weekdays weekends
-    maybe probably perhaps usually sometimes always never often mostly roughly approximately almost nearly very really
-    quite somewhat kinda something somewhere whatever etc enough anymore yet still already currently recently
-    mention mentions mentioning excludes lacks start end begin ending beginning says looks seems becomes gets goes
-    change changes changed unchanged increases decreases increased decreased updated modified different same similar
-    unique duplicate recent past future longer shorter long short uppercase lowercase numeric even odd else
-    invalid temporarily briefly quickly slowly faster slower what why how
-""")
-"""Words that carry meaning of their own. Free text holds one only if it is quoted or the account's data has it."""
 
-STATES = frozenset(
-    {
-        "in progress",
-        "in review",
-        "in stock",
-        "in transit",
-        "on hold",
-        "off",
-        "out of stock",
-        "past due",
-        "to do",
-        "under review",
-    }
-)
-"""Common values that are made of reserved words."""
+@cache
+def record_nouns() -> frozenset[str]:
+    """Words for "record", which say nothing of which records are meant."""
+    return frozenset({*word_list("records"), *map(singular, word_list("records"))} - {"one"})
 
-THIS = r"(this|that)(?! ((mon|tue|wed|thu|fri|sat|sun)([a-z]*day|s|rs?)?|week(end)?|morning|afternoon|evening) )"
-"""A pattern for "this" as a pronoun. "This Friday" is one occasion, which no schedule means."""
 
-ARTICLES = _words("a an the of")
+def is_reserved(word: str) -> bool:
+    return word in word_list("reserved")
+
+
+@cache
+def _number_words() -> dict[str, int]:
+    values = {word: value for value, word in enumerate(word_list("units") + word_list("teens"), 1)}
+    values |= {word: value * 10 for value, word in enumerate(word_list("tens"), 2)}
+    values |= {word: value for value, word in enumerate(word_list("places"), 1)}
+    return values | {"thirtieth": 30, "couple": 2, "dozen": 12, "once": 1, "twice": 2, "thrice": 3}
+
+
+def number(text: str) -> float:
+    """The value of the digits and number words in a phrase; an int if it is whole."""
+    total: float = 0
+    for word in re.findall(r"\d*\.\d+|\d+|[a-z]+", text.replace(",", "")):
+        if word in _SCALES:
+            total = round((total or 1) * _SCALES[word], 6)
+        elif word.isalpha():
+            total += _number_words().get(word, 0)
+        else:
+            total += float(word) if "." in word else int(word)
+    return int(total) if total == int(total) else total
+
+
+@cache
+def _known_words() -> frozenset[str]:
+    """Every word that the grammar spells out, with and without its optional ending."""
+    source = " ".join(re.sub(r"(?m)^(#|//).*", "", each.read_text(encoding="utf-8")) for each in _GRAMMAR.iterdir())
+    words = set(re.findall("[a-z]+", source))
+    for stem, endings in re.findall(r"([a-z]+)\(([a-z|?]+)\)", source):
+        words.update(stem + ending for ending in endings.replace("?", "").split("|"))
+    return frozenset(words | set(re.findall(r"([a-z]+)[a-z]\?", source)))
+
+
+def corrected(word: str) -> str | None:
+    """The one known word that this is a slip for: a letter swapped, dropped, doubled or, in a long word, wrong."""
+    if len(word) < 3 or not word.isalpha() or word in _known_words():
+        return None
+    inner = range(1, len(word))
+    options = {word[: at - 1] + word[at] + word[at - 1] + word[at + 1 :] for at in inner}
+    options |= {word[:at] + word[at + 1 :] for at in inner if word[at - 1] == word[at] or 6 < len(word) > at + 2}
+    if len(word) > 3:
+        options |= {word[:at] + letter + word[at:] for at in inner for letter in ascii_lowercase}
+    if len(word) > 6:
+        options |= {word[:at] + letter + word[at + 1 :] for at in inner[1:-2] for letter in ascii_lowercase}
+    found = {option for option in options & _known_words() if option[0] == word[0]} or options & _known_words()
+    return found.pop() if len(found) == 1 else None

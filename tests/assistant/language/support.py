@@ -1,4 +1,8 @@
-from apps.assistant.language.requests import Context, Question
+from dataclasses import dataclass
+
+from apps.assistant.language.fields import Fields
+from apps.assistant.language.matching import Names
+from apps.assistant.language.text import Question
 from apps.assistant.language.understanding import understand
 
 SAMPLES = [
@@ -24,13 +28,31 @@ SAMPLES = [
     {"id": 2, "status": "closed", "plan": "free", "priority": "Low", "country": "France"},
     {"id": 3, "status": "pending"},
 ]
-CONTEXT = Context(samples=SAMPLES, names=["Order sync", "Issues to Slack"])
+
+
+@dataclass
+class Known:
+    """An automation, as far as the language needs one."""
+
+    known_fields: Fields
+    schedule: dict | None
+
+    def fields(self, *, fetch=False):
+        return self.known_fields
+
+
+def context_of(samples=(), schedule=None, names=("Order sync", "Issues to Slack")):
+    known = Known(Fields(samples), schedule)
+    return Names(names), lambda reference: known
+
+
+CONTEXT = context_of(SAMPLES, {"every": "5m"})
 
 
 def say(*messages, context=CONTEXT):
     """The outcome of the last message, each of the others having been asked about."""
-    outcome = understand(messages[0], context)
+    outcome = understand(messages[0], *context)
     for message in messages[1:]:
         assert isinstance(outcome, Question)
-        outcome = understand(message, context, outcome.pending)
+        outcome = understand(message, *context, outcome.pending)
     return outcome

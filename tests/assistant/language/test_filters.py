@@ -2,10 +2,9 @@ import asyncio
 
 import pytest
 
-from apps.assistant.language.logic import edited
-from apps.assistant.language.requests import Context, Question
+from apps.assistant.language.text import Question
 from apps.expressions.filters import Filter
-from tests.assistant.language.support import say
+from tests.assistant.language.support import context_of, say
 from tests.expressions.support import scope_of
 
 
@@ -53,7 +52,7 @@ OPEN, PREMIUM, LARGE = ("status", "equals", "open"), ("plan", "equals", "premium
 )
 def test_groups(message, expected):
     [request] = say(message)
-    assert rules(request.groups) == expected
+    assert rules(request.value.groups) == expected
 
 
 @pytest.mark.parametrize(
@@ -70,7 +69,7 @@ def test_groups(message, expected):
 def test_skipping_is_the_exact_opposite_blanks_included(condition, field, values):
     [[kept], [skipped]] = say(f"only when {condition}"), say(f"skip records where {condition}")
     for record in [{}, *({field: value} for value in [None, "", *values])]:
-        assert passes(kept.groups, record) != passes(skipped.groups, record), record
+        assert passes(kept.value.groups, record) != passes(skipped.value.groups, record), record
 
 
 @pytest.mark.parametrize(
@@ -86,12 +85,12 @@ def test_skipping_is_the_exact_opposite_blanks_included(condition, field, values
 )
 def test_editing(message, expected):
     [existing], [request] = say("only open premium orders"), say(message)
-    assert rules(edited(existing.groups, request)) == expected
+    assert rules(request.value.applied_to(existing.value.groups)) == expected
 
 
 def test_without_samples_only_a_single_word_is_taken_for_a_field():
-    assert rules(say("only when status is open", context=Context())[0].groups) == [[OPEN]]
-    assert isinstance(say("only when sign up date is empty", context=Context()), Question)
+    assert rules(say("only when status is open", context=context_of())[0].value.groups) == [[OPEN]]
+    assert isinstance(say("only when sign up date is empty", context=context_of()), Question)
 
 
 @pytest.mark.parametrize(
@@ -119,3 +118,37 @@ def test_without_samples_only_a_single_word_is_taken_for_a_field():
 )
 def test_doubt_is_asked_about(message):
     assert isinstance(say(message), Question)
+
+
+ISSUES = [
+    {"state": "open", "labels": [{"name": "bug", "color": "red"}], "user": {"login": "ann"}, "assignee": None},
+    {"state": "closed", "labels": [{"name": "docs"}], "user": {"login": "cy"}, "assignee": {"login": "bo"}},
+]
+BUG = ("labels.name", "contains", "bug")
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("only issues labelled bug", [[BUG]]),
+        ("only bugs", [[BUG]]),
+        ("only open issues with the bug label", [[("state", "equals", "open"), BUG]]),
+        ("only issues tagged bug or security", [[BUG], [("labels.name", "contains", "security")]]),
+        ("only issues labelled bug but not docs", [[BUG, ("labels.name", "not_contains", "docs")]]),
+        ("skip issues opened by ann", [[("user.login", "not_equals", "ann")]]),
+        ("only issues assigned to dee", [[("assignee.login", "equals", "dee")]]),
+    ],
+)
+def test_lists_of_objects(message, expected):
+    [request] = say(message, context=context_of(ISSUES))
+    assert rules(request.value.groups) == expected
+
+
+def test_a_list_that_is_empty_in_every_sample_may_hold_texts_or_objects():
+    [request] = say("only issues labelled bug", context=context_of([{"labels": []}]))
+    verdicts = [passes(request.value.groups, {"labels": each}) for each in (["bug"], [{"name": "bug"}], ["ui"], [])]
+    assert verdicts == [True, True, False, False]
+
+
+def test_the_assignee_is_not_taken_for_the_author():
+    assert isinstance(say("only issues opened by bo", context=context_of(ISSUES)), Question)

@@ -1,6 +1,7 @@
 import pytest
 
-from apps.assistant.language.requests import ChangeSchedule, Context, Question
+from apps.assistant.language.meanings import Request
+from apps.assistant.language.text import Question
 from tests.assistant.language.support import say
 
 WEEKDAYS = ["mon", "tue", "wed", "thu", "fri"]
@@ -54,7 +55,7 @@ CRONS = {
     ],
 )
 def test_intervals_and_clock_times(message, schedule):
-    assert say(message) == [ChangeSchedule(schedule)]
+    assert say(message) == [Request("schedule", schedule)]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_intervals_and_clock_times(message, schedule):
 )
 def test_windows(words, windows):
     expected = [dict(zip(("days", "from", "to"), window, strict=True)) for window in windows]
-    assert say(f"every 10 minutes {words}") == [ChangeSchedule({"every": "10m", "windows": expected})]
+    assert say(f"every 10 minutes {words}") == [Request("schedule", {"every": "10m", "windows": expected})]
 
 
 @pytest.mark.parametrize(
@@ -85,12 +86,12 @@ def test_windows(words, windows):
     ],
 )
 def test_zones(words, zone):
-    assert say(f"at 9am {words}") == [ChangeSchedule({"cron": "0 9 * * *", "timezone": zone})]
+    assert say(f"at 9am {words}") == [Request("schedule", {"cron": "0 9 * * *", "timezone": zone})]
 
 
 def test_days_alone_narrow_the_present_schedule():
-    [request] = say("don't run on weekends", context=Context(schedule={"every": "5m"}))
-    assert request.schedule == {"every": "5m", "windows": [{"days": WEEKDAYS, "from": "00:00", "to": "24:00"}]}
+    [request] = say("don't run on weekends")
+    assert request.value == {"every": "5m", "windows": [{"days": WEEKDAYS, "from": "00:00", "to": "24:00"}]}
 
 
 @pytest.mark.parametrize(

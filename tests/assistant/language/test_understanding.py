@@ -5,52 +5,54 @@ from importlib.resources import files
 
 import pytest
 
-from apps.assistant.language.requests import Action, ChangeSchedule, Command, Create, Question, SetTimeZone
+from apps.assistant.language.matching import Reference
+from apps.assistant.language.meanings import Request
+from apps.assistant.language.text import Question
 from apps.assistant.language.understanding import MAX_LENGTH, understand
 from tests.assistant.language.support import CONTEXT, say
 
 COMMANDS = {
-    Action.PAUSE: "turn it off",
-    Action.RESUME: "switch it back on",
-    Action.PUBLISH: "publish the changes",
-    Action.RUN_NOW: "check right now please",
-    Action.TEST: "do a test run",
-    Action.RETRY_FAILURES: "rerun everything that failed",
-    Action.RELEASE: "release the held runs",
-    Action.WHY_FAILED: "why did it fail?",
-    Action.NEXT_POLL: "when's the next poll?",
-    Action.USAGE: "how many actions have I used?",
-    Action.LIST: "show me my automations",
-    Action.STATUS: "is it running?",
-    Action.SHOW_SCHEDULE: "how often does it run?",
-    Action.SHOW_FILTER: "what filters are set?",
-    Action.RESET: "reset the baseline",
-    Action.DELETE: "delete this automation",
-    Action.UNDO: "undo that",
-    Action.YES: "yes, go ahead",
-    Action.NO: "no thanks",
-    Action.HELP: "what can you do?",
+    "pause": "turn it off",
+    "resume": "switch it back on",
+    "publish": "publish the changes",
+    "run_now": "check right now please",
+    "test": "do a test run",
+    "retry": "rerun everything that failed",
+    "release": "release the held runs",
+    "why_failed": "why did it fail?",
+    "next_poll": "when's the next poll?",
+    "usage": "how many actions have I used?",
+    "list_automations": "show me my automations",
+    "status": "is it running?",
+    "show_schedule": "how often does it run?",
+    "show_filter": "what filters are set?",
+    "reset": "reset the baseline",
+    "delete": "delete this automation",
+    "undo": "undo that",
+    "yes": "yes, go ahead",
+    "no": "no thanks",
+    "help": "what can you do?",
 }
 
 
-@pytest.mark.parametrize("action", Action)
+@pytest.mark.parametrize("action", COMMANDS)
 def test_commands(action):
-    assert say(COMMANDS[action]) == [Command(action)]
+    assert say(COMMANDS[action]) == [Request(action)]
 
 
 def test_several_requests_and_loose_names():
     assert say("pause issues to slack, set the order automation to hourly and run it now") == [
-        Command(Action.PAUSE, automation="issues to slack"),
-        ChangeSchedule({"every": "hourly"}, automation="order"),
-        Command(Action.RUN_NOW, automation="order"),
+        Request("pause", about=Reference("issues to slack")),
+        Request("schedule", {"every": "hourly"}, about=Reference("order")),
+        Request("run_now", about=Reference("order")),
     ]
 
 
 def test_time_zone_and_create():
-    assert say("change my time zone to Tokyo") == [SetTimeZone("Asia/Tokyo")]
-    assert say("Watch https://a.example/X?y=1 every 5 minutes and post new items to https://b.example/in.") == [
-        Create("https://a.example/X?y=1", {"every": "5m"}, post_to="https://b.example/in")
-    ]
+    assert say("change my time zone to Tokyo") == [Request("time_zone", "Asia/Tokyo")]
+    made = say("Watch https://a.example/X?y=1 every 5 minutes and post new items to https://b.example/in.")
+    assert {request.about for request in made} == {Reference(url="https://a.example/X?y=1")}
+    assert [request.action for request in made] == ["create", "schedule", "destination"]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +68,7 @@ def test_time_zone_and_create():
         (["on the hour from 9am to 5pm", "no"], "on the hour from 9am until 5pm"),
         (["only when name is Ann", "first name"], "only when first_name is Ann"),
         (["only when colour is red and pause it", "status"], "only when status is red and pause it"),
-        (["pause the invoices", "order sync"], "pause order sync"),
+        (["pause the invoices", "order sync"], "pause Order sync"),
         (["check every 20", "never mind"], "no"),
         (["at 9", "every 5 minutes"], "every 5 minutes"),
     ],
@@ -98,6 +100,6 @@ def test_no_message_raises():
     chance, pending = random.Random(1), None
     for _ in range(200):
         pools = chance.choices([common.split("|"), words, odd], [8, 1, 1], k=chance.randint(1, 7))
-        outcome = understand(" ".join(map(chance.choice, pools)), CONTEXT, pending)
+        outcome = understand(" ".join(map(chance.choice, pools)), *CONTEXT, pending)
         pending = json.loads(json.dumps(outcome.pending)) if isinstance(outcome, Question) else None
         assert outcome.text if isinstance(outcome, Question) else outcome

@@ -4,14 +4,14 @@ from datetime import UTC, datetime
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from apps.assistant.language.logic import lacking_pattern
-from apps.assistant.language.requests import SetFilter
-from apps.assistant.language.understanding import understand
-from apps.assistant.language.wording import filter_in_words, schedule_in_words
+from apps.assistant.language.logic import FilterEdit, lacking_pattern
+from apps.assistant.language.meanings import Request
 from apps.schedules.schema import Schedule
 from apps.schedules.timetable import Timetable
 from apps.schedules.windows import DAYS
 from apps.schedules.zones import zone_names
+from tests.assistant.language.support import context_of, say
+from tests.assistant.language.wording import filter_in_words, schedule_in_words
 
 seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 
@@ -84,11 +84,11 @@ def behaviour(document):
 @seeded
 @given(schedules)
 def test_schedules(schedule):
-    [request] = understand(schedule_in_words(schedule))
-    assert behaviour(request.schedule) == behaviour(schedule)
+    [request] = say(schedule_in_words(schedule))
+    assert behaviour(request.value) == behaviour(schedule)
 
 
 @seeded
 @given(filters)
 def test_filters(groups):
-    assert understand(filter_in_words(groups)) == [SetFilter(groups, "replace")]
+    assert say(filter_in_words(groups), context=context_of()) == [Request("set_filter", FilterEdit(groups))]

@@ -1,6 +1,6 @@
 // The chat panel.
 {
-  const [panel, opener, log, form] = ["", "-open", "-log", "-form"].map((part) => document.getElementById(`assistant${part}`));
+  const [panel, opener, log, form, stale] = ["", "-open", "-log", "-form", "-stale"].map((part) => document.getElementById(`assistant${part}`));
   const input = form.elements.message;
   const send = form.querySelector("button");
 
@@ -28,10 +28,16 @@
   });
 
   // Shows the change on the page behind, unless that would wipe what someone has typed there.
+  const typedIn = new WeakSet();
+  document.addEventListener("input", ({ target }) => typedIn.add(target));
+  const hasEdits = (part) =>
+    part.id === "editor" ? "unsaved" in part.dataset : [...part.querySelectorAll("input, select, textarea")].some((field) => typedIn.has(field));
   form.addEventListener("assistant:applied", async () => {
-    const fields = document.querySelectorAll("#main :is(textarea, select, input:not([type=hidden], [type=checkbox]))");
-    if ([...fields].some(({ value }) => value)) return;
+    const part = document.getElementById("editor") ?? document.getElementById("main");
+    stale.hidden = !hasEdits(part);
+    if (!stale.hidden) return;
     const response = await fetch(location.href);
-    if (response.ok) htmx.swap("#main", await response.text(), { swapStyle: "outerHTML" }, { select: "#main" });
+    if (response.ok) htmx.swap(`#${part.id}`, await response.text(), { swapStyle: "outerHTML" }, { select: `#${part.id}` });
+    input.focus();
   });
 }

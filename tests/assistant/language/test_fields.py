@@ -1,7 +1,8 @@
 import pytest
 
-from apps.assistant.language.requests import Action, ChangeSchedule, Command, Context, Question
-from tests.assistant.language.support import say
+from apps.assistant.language.meanings import Request
+from apps.assistant.language.text import Question
+from tests.assistant.language.support import context_of, say
 
 ORDER = {
     "title": "Tools",
@@ -13,12 +14,12 @@ ORDER = {
     "website_url": "https://example.com",
     "shipping": {"city": "Leeds", "country": "GB"},
 }
-ORDERS = Context([ORDER, {"status": "closed"}])
+ORDERS = context_of([ORDER, {"status": "closed"}])
 
 
 def heard(message):
     [request] = say(message, context=ORDERS)
-    return " | ".join(" & ".join(" ".join(map(str, rule.values())) for rule in group) for group in request.groups)
+    return " | ".join(" & ".join(" ".join(map(str, rule.values())) for rule in group) for group in request.value.groups)
 
 
 @pytest.mark.parametrize(
@@ -48,18 +49,21 @@ def test_near_misses_are_asked_about(message):
 
 
 def test_a_message_that_goes_on_from_the_last_adds_to_its_filter():
-    assert [say(message)[0].mode for message in ("and only if verified", "only if verified")] == ["add", "replace"]
+    assert [say(message)[0].value.mode for message in ("and only if verified", "only if verified")] == [
+        "add",
+        "replace",
+    ]
 
 
 @pytest.mark.parametrize(
     ("message", "requests"),
     [
-        ("oops, revert the last change", [Command(Action.UNDO)]),
-        ("oops, every hour", [ChangeSchedule({"every": "hourly"})]),
-        ("run it now, run it now", [Command(Action.RUN_NOW)]),
-        ("pause it and tell me how many actions I've used", [Command(Action.PAUSE), Command(Action.USAGE)]),
-        ("can you tell me why the last run failed", [Command(Action.WHY_FAILED)]),
-        ("would you mind checking every 8 hours", [ChangeSchedule({"every": "8h"})]),
+        ("oops, revert the last change", [Request("revert")]),
+        ("oops, every hour", [Request("schedule", {"every": "hourly"})]),
+        ("run it now, run it now", [Request("run_now")]),
+        ("pause it and tell me how many actions I've used", [Request("pause"), Request("usage")]),
+        ("can you tell me why the last run failed", [Request("why_failed")]),
+        ("would you mind checking every 8 hours", [Request("schedule", {"every": "8h"})]),
     ],
 )
 def test_commands(message, requests):

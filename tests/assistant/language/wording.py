@@ -1,15 +1,15 @@
-"""Schedules and filters in words that `understand` reads back as the same thing."""
+"""Schedules and filters in words for the property tests, which have them read back."""
 
 import re
+from calendar import month_name
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from apps.assistant.language.clock import clock_text
-from apps.assistant.language.days import MONTH_NAMES, runs
 from apps.assistant.language.fields import spoken_path
-from apps.assistant.language.logic import lacking_pattern
-from apps.assistant.language.requests import Groups, Rule
+from apps.assistant.language.logic import Groups, Rule
+from apps.assistant.language.schedules import clock_text, stretches
+from apps.assistant.language.text import quoted
 from apps.common.durations import DAY, in_words
 from apps.expressions.operators import OPERATORS
 from apps.schedules.schema import Schedule
@@ -50,7 +50,7 @@ def _cron_in_words(expression: str) -> str | None:
     times = [clock_text(int(h) * 60 + int(m)) for h in hours for m in minutes if m != "*"]
     if "*" in hour or not 0 < len(times) <= _MOST_TIMES:
         return None
-    of_months = "the month" if "*" in months else listed([MONTH_NAMES[int(each) - 1] for each in months])
+    of_months = "the month" if "*" in months else listed([month_name[int(each)] for each in months])
     if nth := re.fullmatch(r"([0-7])#([1-5])|L([0-7])", weekday):
         days = f"on the {_PLACES.get(nth[2], 'last')} {DAY_NAMES[int(nth[1] or nth[3]) - 1]} of {of_months}"
     elif re.search("[#Ll]", weekday):
@@ -69,10 +69,8 @@ def _plain(time: str) -> str:
 
 
 def _dates(dates: Sequence[int | str]) -> list[str]:
-    stretches = runs(each for each in dates if isinstance(each, int))
-    words = [
-        _ordinal(first) if first == last else f"{_ordinal(first)} to {_ordinal(last)}" for first, last in stretches
-    ]
+    spans = stretches(each for each in dates if isinstance(each, int))
+    words = [_ordinal(first) if first == last else f"{_ordinal(first)} to {_ordinal(last)}" for first, last in spans]
     return words + ["last day"] * ("l" in dates)
 
 
@@ -87,8 +85,6 @@ def filter_in_words(groups: Groups) -> str:
 def _rule_in_words(rule: Rule) -> str:
     field, op, value = spoken_path(rule["field"]), rule["op"], rule.get("value")
     operator = OPERATORS[op]
-    if op == "matches" and (lacking := _lacking(rule["value"])):
-        return f"{field} {lacking}"
     if not operator.takes_value:
         return f"{field} {operator.label}"
     if isinstance(value, list):
@@ -96,15 +92,7 @@ def _rule_in_words(rule: Rule) -> str:
     return f"{field} {operator.label} {_value_in_words(value)}"
 
 
-def _lacking(pattern: str) -> str | None:
-    letters = "".join(re.findall(r"\[\^\\?(.)\]", pattern))
-    for op, verb, text in (("starts_with", "starts", letters), ("ends_with", "ends", letters[::-1])):
-        if text and pattern == lacking_pattern(op, text):
-            return f"{verb} with something other than {_value_in_words(text)}"
-    return None
-
-
 def _value_in_words(value: Any) -> str:
     if isinstance(value, str):
-        return '"' + value.replace('"', '""') + '"'
+        return quoted(value)
     return f"{Decimal(str(value)):f}" if isinstance(value, float) else str(value).lower()
