@@ -46,7 +46,10 @@ def _in_place_of_tag(tag: re.Match[str]) -> str:
 
 def feed_url(body: Body) -> str:
     """The feed's own URL, without the parts that may hold a credential and would pass to its links."""
-    return str(body.url.copy_with(userinfo=b"", query=None, fragment=None)) if body.url else ""
+    if not body.url:
+        return ""
+    path = body.url.raw_path.partition(b"?")[0]
+    return f"{body.url.scheme}://{(body.url.netloc + path).decode()}"
 
 
 def is_relative(link: str | None) -> bool:

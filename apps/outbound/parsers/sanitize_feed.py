@@ -25,6 +25,8 @@ def sanitize_feed(markup: str) -> str:
     markup = _CDATA_OR_COMMENT.sub(lambda found: escape(found[1] or "", quote=False), markup)
     markup = _PROSE.sub(_html_as_text, markup)
     markup = _STRAY_BRACKET.sub("&lt;", _CONTROLS.sub("", markup))
+    if "&" not in markup:
+        return markup
     markup = _ODD_AMPERSAND.sub(lambda found: escape(html5.get(found[1], found[0])), markup)
     for name, number in (("&amp;", "&#38;"), ("&lt;", "&#60;"), ("&gt;", "&#62;"), ("&quot;", "&#34;")):
         markup = markup.replace(name, number)
