@@ -15,11 +15,10 @@ async def tell_of_events(
     events: Sequence[Event], context: PollContext, dedup: DedupState, *, is_replaced: bool
 ) -> None:
     """`context` and `dedup` are those of the source that is told."""
-    fired = []
-    for event in events:
-        fired.append(
-            FiredRecord(event.type, {name: each for name, each in event.record.items() if name != "__request"})
-        )
+    fired = [
+        FiredRecord(event.type, {name: each for name, each in event.record.items() if name != "__request"})
+        for event in events
+    ]
     parents = context.compiled_trigger.parents
     if parents is None:
         await note_fired(fired, context, dedup, is_replaced=is_replaced, by_content=events[0].parent is not None)

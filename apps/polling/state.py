@@ -144,7 +144,8 @@ class SourceState(msgspec.Struct, omit_defaults=True):
 
     @property
     def is_taking_baseline(self) -> bool:
-        return not self.has_baseline or bool(self.parents_in_baseline)
+        """A parent that fails is not waited for: it may never recover, and the others' records fire meanwhile."""
+        return not self.has_baseline or not self.parents_in_baseline <= self.failing_parents.keys()
 
     def note_listing(self, size: int, now: datetime) -> None:
         today = now.toordinal()

@@ -95,8 +95,7 @@ def _has_to_wait_for(successor: _Source, replaced: _Source) -> bool:
     if not state.has_baseline:
         return True
     # A replaced source with parents of its own waits for them one by one. Any other waits for all that can be read.
-    is_waiting_for_parents = not state.parents_in_baseline <= state.failing_parents.keys()
-    return is_waiting_for_parents and not replaced.context.compiled_trigger.parents
+    return state.is_taking_baseline and not replaced.context.compiled_trigger.parents
 
 
 async def _read_last_pass(source: _Source, successors: list[_Source]) -> tuple[SourceResult, bool]:

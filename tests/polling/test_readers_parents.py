@@ -128,7 +128,7 @@ def test_only_the_parent_whose_baseline_failed_is_tried_again_before_the_next_fi
     repos.create({"a": in_turn(DOWN, records(1)), "b": []})
     flow.do("publish")
     work()
-    assert Poller.unscoped.get().is_taking_baseline
+    assert (Poller.unscoped.get().is_taking_baseline, repos.health()["state"]) == (False, "failing")
     work_for(clock, 5)
     assert (sorted(repos.requested), len(flow.server.received("/repos"))) == (["a", "a", "b"], 1)
     assert (Poller.unscoped.get().is_taking_baseline, repos.health()["state"]) == (False, "ok")
