@@ -140,6 +140,12 @@ def in_words(condition: StepCondition) -> str:
     return " or ".join(" and ".join(map(str, group)) for group in condition)
 
 
+class Undecided(str):
+    """The reason for rejecting a record that could not be judged, such as one whose amount has two readings."""
+
+    __slots__ = ()
+
+
 class Filter:
     """Passes a record if all the checks of any one group do. With no groups, every record passes."""
 
@@ -166,6 +172,7 @@ class Filter:
         budget = Budget()
         records = page or [scope.variables["trigger"] for scope in scopes]
         rejected: dict[int, str] = dict.fromkeys(range(len(scopes)), "") if self._groups else {}
+        undecided = set()
         for group in self._groups:
             passing = list(rejected)
             for check in group:
@@ -173,9 +180,12 @@ class Filter:
                 for index, reason in zip(passing, reasons, strict=True):
                     if reason and len(rejected[index]) < _LONG_REASON:
                         rejected[index] += f"; {reason}" if rejected[index] else reason
+                    if isinstance(reason, Undecided):
+                        undecided.add(index)
                 passing = [index for index, reason in zip(passing, reasons, strict=True) if not reason]
             for index in passing:
                 del rejected[index]
+        rejected |= {index: Undecided(rejected[index]) for index in undecided & rejected.keys()}
         return [rejected.get(index) for index in range(len(scopes))]
 
 
@@ -227,11 +237,11 @@ class ConditionCheck:
 
     def _rejection(self, outcome: Any) -> str | None:
         if isinstance(outcome, ExecutionError):
-            return str(outcome)
+            return Undecided(outcome)
         try:
             return None if self._condition.verdict(outcome) else self._reason
         except ExecutionError as error:
-            return str(error)
+            return Undecided(error)
 
 
 class RuleCheck:
@@ -257,7 +267,7 @@ class RuleCheck:
                 test = self._constant_test or self._test_for(scope, {key: outcomes[key][index] for key in outcomes})
                 passes = test(self._path.gather(scope.variables["trigger"]), column)
             except (ValueError, ExecutionError) as error:
-                reasons.append(f"{self._reason}: {error}")
+                reasons.append(Undecided(f"{self._reason}: {error}"))
             else:
                 if isinstance(passes, LongSearch):
                     passes = await self._search(scope.tenant, passes)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from apps.common.jsontext import storable
 from apps.common.offload import RECORD_SIZE, offload
-from apps.expressions.filters import Filter
+from apps.expressions.filters import Filter, Undecided
 from apps.expressions.scope import Scope
 from apps.polling import upgrade
 from apps.polling.context import PollContext
@@ -27,6 +27,8 @@ class Filtered(NamedTuple):
 
     passed: list[Event]
     rejected: dict[str, str]
+    # Those of the rejected that the filter could not judge.
+    undecided: frozenset[str] = frozenset()
 
 
 @dataclass(slots=True)
@@ -46,6 +48,9 @@ class PageDiff:
     candidates: dict[str, Event] = field(default_factory=dict)
     # For each event that the filter rejected, the reason.
     rejected: dict[str, str] = field(default_factory=dict)
+    # For a threshold: the rejected keys that the filter could not judge, and the changed keys that count as matching.
+    undecided: frozenset[str] = frozenset()
+    matching: set[str] = field(default_factory=set)
     # Whether the source had listed every record of the page, unchanged, before this pass began.
     all_known: bool = False
 
@@ -58,13 +63,12 @@ async def apply_filter(
     if filter is None or not events:
         return Filtered(events, {})
     scopes = await offload(RECORD_SIZE * len(events), _scopes, context, events)
-    filtered = Filtered([], {})
-    for event, reason in zip(events, await filter.rejections(scopes, page), strict=True):
-        if reason:
-            filtered.rejected[event.key] = context.masked(reason)
-        else:
-            filtered.passed.append(event)
-    return filtered
+    verdicts = list(zip(events, await filter.rejections(scopes, page), strict=True))
+    return Filtered(
+        passed=[event for event, reason in verdicts if not reason],
+        rejected={event.key: context.masked(reason) for event, reason in verdicts if reason},
+        undecided=frozenset(event.key for event, reason in verdicts if isinstance(reason, Undecided)),
+    )
 
 
 def _scopes(context: PollContext, events: list[Event]) -> list[Scope]:

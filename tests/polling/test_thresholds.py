@@ -41,6 +41,17 @@ def test_either_event_works_alone(watch, event, fired):
     assert [each for load in (1, 95, 1, 95, 1) for each in poll(hosts(web=load))] == [fired] * 2
 
 
+@pytest.mark.parametrize(("filter", "unreadable"), [(above(90), "1,400"), (above(90), "n/a"), ("load > 90", "95")])
+def test_a_record_that_cannot_be_judged_stays_on_its_side_and_the_poll_says_why(watch, flow, filter, unreadable):
+    poll = watch(filter=filter)
+    assert poll(hosts(web=95, db=1)) == []
+    flow.server.routes["/source"] = hosts(web=unreadable, db=unreadable)
+    assert [each["key"] for each in flow.poll()["rejections"]] == ["web", "db"]
+    assert (flow.runs(), poll(hosts(web=96, db=2))) == ([], [])
+    assert poll(hosts(web=unreadable, db=unreadable)) == []
+    assert poll(hosts(web=1, db=95)) == ["db starts", "web stops"]
+
+
 def test_neither_an_outage_nor_absence_is_a_recovery(watch):
     poll = watch()
     assert [poll(each) for each in (hosts(web=95), DOWN, [], [], hosts(web=96), [])] == [[]] * 6
