@@ -99,6 +99,12 @@ class ListRequest(RequestFields):
             raise ValueError("A web page's `items` are a list. Name a table's cells in `fields`.")
         return shape
 
+    @model_validator(mode="after")
+    def _pagination_fits_the_format(self) -> Self:
+        if self.items_selector and self.pagination and self.pagination.path not in (None, "next"):
+            raise misplaced((("pagination", "path"), "A web page's link to the next one is at the path `next`."))
+        return self
+
 
 class ParentRequest(ListRequest):
     """A trigger's `each`: the request that lists the parents, for each of which the trigger's own is made."""

@@ -33,6 +33,28 @@ def test_pages_are_followed_by_their_next_link(flow):
     assert flow.fires(jobs(1) + "<a rel=next href=2>2</a>") == ["1", "2", "3"]
 
 
+@pytest.mark.parametrize(
+    "link",
+    [
+        "<a class='next page' href=2>Weiter</a>",
+        "<p class=next><a href=2>→</a>",
+        "<a aria-label='Next page' href=2></a>",
+    ],
+)
+def test_a_next_link_need_not_be_in_english(flow, link):
+    flow.create(JOBS | {"first_poll": "run", "pagination": {"type": "next_url", "path": "next", "read": "all"}})
+    flow.routes["/2"] = jobs(2)
+    assert flow.fires(jobs(1) + link) == ["1", "2"]
+
+
+def test_numbered_pages_end_at_one_with_no_items_and_the_listing_is_complete(flow):
+    pages = {"1": jobs(1), "2": jobs(2, 3)}
+    flow.create(JOBS | {"fires_on": "removed", "pagination": {"type": "page", "param": "p", "read": "all"}})
+    assert flow.poll(lambda request: pages.get(request.query["p"], "<p>No more jobs"))["warnings"] == []
+    pages["2"] = jobs(2)
+    assert [flow.fires(), flow.fires()] == [[], ["3"]]
+
+
 @pytest.mark.parametrize("event", ["updated", "response_changed"])
 def test_a_watched_page_fires_for_its_text_alone_and_says_what_changed(flow, owner, event):
     flow.create({"format": "html", "fires_on": event}, [flow.step(json={"diff": "{{ event.changes.text.diff }}"})])
@@ -61,6 +83,7 @@ def test_a_step_reads_a_page(flow):
         (JOBS | {"items": "li >"}, "trigger.items"),
         (JOBS | {"fields": {"link": "a::attr(href)"}}, "trigger.fields.link"),
         (JOBS | {"shape": "rows"}, "trigger.shape"),
+        (JOBS | {"pagination": {"type": "next_url", "path": "a.more", "read": "all"}}, "trigger.pagination.path"),
         ({"fields": {"title": "h2"}}, "trigger.fields"),
     ],
 )

@@ -70,19 +70,27 @@ class WebPage:
         return absolute(written.strip(), self._base_url)
 
     def next_link(self) -> str | None:
-        """The URL of the next page: a link marked `rel="next"`, or else one that reads like "Next"."""
-        by_its_words = None
+        """The URL of the next page: a link marked `rel="next"`, or else one that is named like "Next"."""
+        by_its_name = None
         for element in self.root.iter("link", "a"):
             href = element.get("href", "#")
             if href.startswith(("#", "javascript:")):
                 continue
             if "next" in element.get("rel", "").lower().split():
                 return self.link(href)
-            # Links that are left open hold the rest of the page, and reading each would take quadratic time.
-            is_short = next(islice(element.iterdescendants(), 5, None), None) is None
-            if by_its_words is None and is_short and _NEXT_PAGE_WORDS.fullmatch(text_of(element)[:100]):
-                by_its_words = self.link(href)
-        return by_its_words
+            if by_its_name is None and _is_named_next(element):
+                by_its_name = self.link(href)
+        return by_its_name
+
+
+def _is_named_next(link: Element) -> bool:
+    """By its label or its text. On pages in other languages, only its class or its parent's is in English."""
+    classes = " ".join(each.get("class", "")[:500] for each in (link, *islice(link.iterancestors(), 1))).split()
+    if "next" in classes or _NEXT_PAGE_WORDS.fullmatch(link.get("aria-label", "")[:100]):
+        return True
+    # Links that are left open hold the rest of the page, and reading each would take quadratic time.
+    is_short = next(islice(link.iterdescendants(), 5, None), None) is None
+    return is_short and bool(_NEXT_PAGE_WORDS.fullmatch(text_of(link)[:100]))
 
 
 def _tree(body: Body) -> Element:

@@ -192,10 +192,14 @@ class RecordReader(SourceReader):
         request = pagination.request_for(self.request, self.trigger.pagination, position)
         response = self._first_response or await self.fetch.send(request)
         self._first_response = None
-        if response.status == 404 and position is not None and pagination.is_numbered(self.trigger.pagination):
+        may_be_past_the_end = position is not None and pagination.is_numbered(self.trigger.pagination)
+        if may_be_past_the_end and response.status == 404:
             return None
         body = await self._parse(response, self.diff.settled_keys())
         extracted = await offload(len(response.body), find_records, body, self.trigger)
+        if may_be_past_the_end and self.trigger.items_selector and not body["items"]:
+            # A web page has no way to write an empty list but to leave its elements out.
+            return None
         following = pagination.next_position(self.trigger.pagination, position, response, body, len(extracted.records))
         return _Page(request, response, body, extracted, following)
 
