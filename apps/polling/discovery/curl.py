@@ -16,6 +16,7 @@ from apps.polling.discovery.shell import split_words
 MAX_LENGTH = 65_536
 
 _COMMAND = re.compile(r"(?:```\w*\s+)?(?:#[^\n]*+\s+)*+(?:[$%>]\s+)?curl(?:\.exe)?(?=\s|\Z)", re.IGNORECASE)
+_QUOTED_PART = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _LONG_NAMES = {
     "A": "user-agent",
     "b": "cookie",
@@ -34,9 +35,10 @@ _LONG_NAMES = {
     "E": "cert",
 }
 _DATA = {"data", "data-ascii", "data-binary", "data-raw", "data-urlencode", "json"}
+_PARTS = {"form", "form-string"}
 _HEADERS = {"cookie": "Cookie", "referer": "Referer", "user-agent": "User-Agent"}
-_READ = {"header", "oauth2-bearer", "request", "url", "url-query", "user", *_DATA, *_HEADERS}
-_REFUSED = {"aws-sigv4", "config", "digest", "form", "form-string", "negotiate", "ntlm", "unix-socket", "upload-file"}
+_READ = {"header", "oauth2-bearer", "request", "url", "url-query", "user", *_DATA, *_PARTS, *_HEADERS}
+_REFUSED = {"aws-sigv4", "config", "digest", "negotiate", "ntlm", "unix-socket", "upload-file"}
 _LEFT_OUT = {"cacert", "cert", "connect-to", "key", "proxy", "proxy-user", "resolve"}
 # These decide how curl itself behaves, and nothing about the request.
 _IGNORED_WITH_VALUE = re.compile(
@@ -57,6 +59,7 @@ class PastedRequest:
     method: str = "GET"
     headers: CIMultiDict[str] = field(default_factory=CIMultiDict)
     body: str = ""
+    multipart: list[tuple[str, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -114,11 +117,14 @@ def _request(options: list[tuple[str, str]]) -> PastedRequest:
     if query:
         pasted.url += ("&" if "?" in pasted.url else "?") + "&".join(query).replace("#", "%23")
     pasted.body = ("" if "json" in last else "&").join(data)
+    pasted.multipart = [_part(name, value) for name, value in options if name in _PARTS]
+    if pasted.body and pasted.multipart:
+        raise Invalid.at("curl", "A request has one body, so the command cannot have both `--data` and `--form`.")
     if "request" in last:
         pasted.method = last["request"].upper()
     elif "head" in last:
         pasted.method = "HEAD"
-    elif data:
+    elif data or pasted.multipart:
         pasted.method = "POST"
     pasted.headers.update(_headers(options))
     if "json" in last:
@@ -170,6 +176,22 @@ def _data(option: str, value: str) -> str:
     if value.startswith("@") and option != "data-raw":
         raise _file_error(option)
     return value
+
+
+def _part(option: str, text: str) -> tuple[str, str]:
+    """The name and value of a multipart field."""
+    name, has_value, value = text.partition("=")
+    if not (name and has_value):
+        raise Invalid.at("curl", f"Expected `name=value` after `--{option}`.")
+    if option == "form-string":
+        return name, value
+    if value.startswith(("@", "<")):
+        raise _file_error(option)
+    if quoted := _QUOTED_PART.fullmatch(value):
+        return name, re.sub(r'\\(["\\])', r"\1", quoted[1])
+    if ";" in value:
+        raise Invalid.at("curl", "A trigger cannot send what follows a `;` in `--form`. For text, use `--form-string`.")
+    return name, value.strip()
 
 
 def _url_encoded(value: str) -> str:

@@ -1,7 +1,7 @@
 """A pasted request as the fields of a trigger, with its credentials taken out and the rest kept as text."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import unquote_plus
 
@@ -47,7 +47,7 @@ def trigger_fields(pasted: PastedRequest, name_secret: NameSecret) -> dict[str, 
         "url": replacer.path(literal(f"{base_url}?{shown}" if shown else base_url)),
         "method": pasted.method if pasted.method != "GET" else None,
         "headers": headers,
-        "query": _named_values(hidden, replacer),
+        "query": _named_values(map(_pair, hidden), replacer),
     }
     return {name: value for name, value in fields.items() if value} | _body(pasted, replacer)
 
@@ -57,14 +57,16 @@ def _pair(part: str) -> tuple[str, str]:
     return unquote_plus(name), unquote_plus(value)
 
 
-def _named_values(parts: list[str], replacer: CredentialReplacer) -> dict[str, Any]:
+def _named_values(pairs: Iterable[tuple[str, str]], replacer: CredentialReplacer) -> dict[str, Any]:
     values: dict[str, list[str]] = {}
-    for name, value in map(_pair, parts):
+    for name, value in pairs:
         values.setdefault(name, []).append(replacer.parameter(name, value))
     return {name: texts[0] if len(texts) == 1 else texts for name, texts in values.items()}
 
 
 def _body(pasted: PastedRequest, replacer: CredentialReplacer) -> dict[str, Any]:
+    if pasted.multipart:
+        return {"multipart": _named_values(pasted.multipart, replacer)}
     if not pasted.body:
         return {}
     try:
@@ -75,5 +77,5 @@ def _body(pasted: PastedRequest, replacer: CredentialReplacer) -> dict[str, Any]
     if isinstance(data, dict | list):
         return {"json": replacer.json(plain(data))}
     if content_type.startswith(FORM) and all("=" in part for part in pasted.body.split("&")):
-        return {"form": _named_values(pasted.body.split("&"), replacer)}
+        return {"form": _named_values(map(_pair, pasted.body.split("&")), replacer)}
     return {"body": replacer.text(pasted.body, "xml" in content_type)}

@@ -72,6 +72,15 @@ def test_options_mean_what_they_do_to_curl(options, method, query, headers, body
     assert (pasted.method, pasted.url, dict(pasted.headers), pasted.body) == (method, URL + query, headers, body)
 
 
+def test_form_options_are_sent_as_multipart_and_give_up_their_credentials():
+    command = rf"""curl {URL} -F tag=a --form 'tag="b;\"c"' --form-string 'note=@me; {{{{x' -F api_key=k-12345678"""
+    assert trigger_fields(read_pasted(command), lambda label, value: "KEY") == {
+        "url": URL,
+        "method": "POST",
+        "multipart": {"tag": ["a", 'b;"c'], "note": literal("@me; {{x"), "api_key": "${KEY.SECRET}"},
+    }
+
+
 def test_a_url_needs_no_scheme_and_loses_its_login():
     assert read_pasted(" shop.example/orders\n").url == URL
     pasted = read_pasted("https://me:p%40ss@shop.example/orders")
@@ -79,7 +88,8 @@ def test_a_url_needs_no_scheme_and_loses_its_login():
 
 
 @pytest.mark.parametrize(
-    "option", ["-d @", "--json @", "--data-binary @", "--data-urlencode a@", "-H @", "-b ", "-K ", "-T ", "-F a=@"]
+    "option",
+    ["-d @", "--json @", "--data-binary @", "--data-urlencode a@", "-H @", "-b ", "-K ", "-T ", "-F a=@", "-F a=\\<"],
 )
 def test_no_file_is_read(option, tmp_path):
     (file := tmp_path / "data").write_text("a=1")
@@ -93,6 +103,9 @@ def test_no_file_is_read(option, tmp_path):
         (f"curl '{URL}", "never closed"),
         (f"curl {URL} -H", "needs a value"),
         (f"curl {URL} -H X-Note: hi", "found 2"),
+        (f"curl {URL} -F a", "name=value"),
+        (f"curl {URL} -F a=1 -d b=2", "one body"),
+        (f"curl {URL} -F 'a=1;type=text/csv'", "--form-string"),
         (f"curl {URL} --frobnicate", "`frobnicate` is not known"),
         ("curl ftp://shop.example/", "starts with http"),
         ("curl " + "a" * MAX_LENGTH, "at most"),
