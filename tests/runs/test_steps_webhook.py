@@ -6,6 +6,7 @@ from aiosmtpd.controller import Controller
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from apps.common.durations import DAY
+from tests.support.driving import work
 from tests.support.server import Answer, in_turn
 
 
@@ -49,7 +50,11 @@ def test_a_rotated_secret_signs_for_one_more_day(flow, server, clock):
 
 class Mailbox:
     def __init__(self):
-        self.envelopes, self.refusals = [], []
+        self.envelopes, self.refusals, self.refused_recipients = [], [], {}
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        envelope.rcpt_tos.append(address)
+        return self.refused_recipients.pop(address, "250 OK")
 
     async def handle_DATA(self, server, session, envelope):
         self.envelopes.append(envelope)
@@ -136,6 +141,17 @@ def test_an_attachment_arrives_with_the_same_bytes(flow, mailbox, server, conten
     flow.run_steps([fetch, email(html="<p>Hi</p>", attachments=["{{ [results.get] }}", "{{ trigger.absent }}"])])
     [attachment] = mailbox.messages[0].iter_attachments()
     assert (attachment.get_filename(), attachment.get_payload(decode=True)) == ("Zoë.dat", content)
+
+
+@pytest.mark.parametrize(("refusal", "status"), [("550 No such user", "failed"), ("450 Greylisted", "waiting")])
+def test_one_refused_recipient_is_no_success_and_a_retry_reaches_each_once(flow, mailbox, settings, refusal, status):
+    settings.EMAIL_DOMAINS = ["example.com"]
+    mailbox.refused_recipients["b@example.com"] = refusal
+    run = flow.run_steps([email(to="a@example.com", cc="b@example.com", retry={"initial_interval": "1h"})])
+    assert (run["status"], "refused b@example.com" in run["error"], mailbox.envelopes) == (status, True, [])
+    flow.api.post(f"/runs/{run['id']}/retry")
+    work()
+    assert [each.rcpt_tos for each in mailbox.envelopes] == [["a@example.com", "b@example.com"]]
 
 
 def test_an_attachment_must_be_a_file(flow, mailbox):

@@ -28,6 +28,7 @@ from apps.expressions.templates import Template, TemplateText, as_text
 from apps.outbound.escaping import xml_text
 from apps.outbound.local_file import LocalFile
 from apps.outbound.uploads import UNKNOWN_TYPE, FileReference
+from apps.runs.smtp import send_to_all
 from apps.runs.step_files import opened_files
 from apps.runs.steps.base import BaseStep, Done, StepContext, check_size, without_secrets
 
@@ -169,10 +170,12 @@ def _check_recipients(account_id: str, recipients: list[str], memo: dict) -> Non
 
 def _send(message: EmailMessage) -> None:
     try:
-        message.send()
+        send_to_all(message)
     except smtplib.SMTPRecipientsRefused as error:
-        temporary = any(code < 500 for code, _ in error.recipients.values())
-        raise ExecutionError("The mail server refused the recipients.", retryable=temporary) from None
+        [(address, (code, _))] = error.recipients.items()
+        raise ExecutionError(
+            f"The mail server refused {address} ({code}), so the email went to nobody.", retryable=code < 500
+        ) from None
     except smtplib.SMTPDataError as error:
         raise ExecutionError(f"The mail server answered {error.smtp_code}.", retryable=error.smtp_code < 500) from None
     except OSError as error:
