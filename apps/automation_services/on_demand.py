@@ -54,6 +54,9 @@ def run_now(actor: Actor, automation: Automation, input: Any = None) -> dict[str
         return wait_briefly(actor, partial(_poll_and_report, automation, compiled), POLL_GOES_ON)
     quota_of(actor.account.pk, timezone.now()).require_storage()
     with transaction.atomic():
+        # With no input it only sends what has been collected, to which an empty record must not be added.
+        if compiled.document.batch and not input and (batch_id := send_batch(compiled)):
+            return automation.runs.get(pk=batch_id)
         run_id = start_run(compiled, Event("manual", {} if input is None else input))
         if compiled.document.batch:
             run_id = send_batch(compiled) or run_id
