@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import jlens
 
+from apps.expressions.sandbox.rewriting import LARGEST_EXACT
+
 if TYPE_CHECKING:
     from datetime import datetime
 
@@ -28,9 +30,18 @@ def compile_expression(source: str) -> jlens.Expression:
     return expression
 
 
-def _of_text(function: Callable[[str], str]) -> tuple[Callable[[str | None], str | None], str]:
-    """A function of one text, which gives nothing for nothing, with its signature."""
-    return (lambda text: None if text is None else function(text)), "<(sl)-:s>"
+def _of_text(function: Callable[[str], str]) -> tuple[Callable[[str | float | None], str | None], str]:
+    """A function of one text, or of a number such as an id, with its signature. It gives nothing for nothing."""
+    return (lambda value: None if value is None else function(_as_text(value))), "<(snl)-:s>"
+
+
+def _as_text(value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    if abs(value) > LARGEST_EXACT:
+        # Only `$string` knows which integer such a float stands for.
+        raise ValueError("so large a number needs $string around it")
+    return str(int(value) if value == int(value) else value)
 
 
 def _sha256(text: str) -> str:

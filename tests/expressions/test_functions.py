@@ -32,6 +32,7 @@ from tests.expressions.support import LARGE, evaluate, scope_of
         ("$escapeHtml('<a href=\"x\">&')", "&lt;a href=&quot;x&quot;&gt;&amp;"),
         ("['a', 'b'].$base64encode()", ["YQ==", "Yg=="]),
         ("$sha256(absent)", MISSING),
+        ("$sha256(1200) & $urlPath(2.5)", hashlib.sha256(b"1200").hexdigest() + "2.5"),
         ("$parseTime(null)", MISSING),
         ("$formatTime(absent, '[Y]', 'UTC')", MISSING),
     ],
@@ -66,6 +67,8 @@ def test_they_work_beside_large_integers_and_deep_records():
     for _ in range(150):
         deep = [deep]
     assert evaluate("$sha256($string(id))", id=LARGE) == hashlib.sha256(str(LARGE).encode()).hexdigest()
+    with pytest.raises(ExecutionError, match=r"needs \$string"):
+        evaluate("$sha256(id)", id=LARGE)
     assert evaluate("$base64encode($string(deep) ? 'é')", deep=deep) == "w6k="
 
 
