@@ -8,6 +8,8 @@ from apps.outbound.rate_limits import throttled
 from apps.outbound.request import OutboundRequest
 from apps.outbound.response import OutboundResponse
 
+# Laravel, IIS and ArcGIS have statuses of their own for it.
+_EXPIRED_SESSION = frozenset({419, 440, 498})
 _LONGEST_ERROR = 4096
 _REFUSAL = re.compile(
     rb"(invalid|expired|revoked|bad)[ _-]?((access|auth|bearer|oauth)[ _-]?){0,2}(token|session|auth)"
@@ -19,12 +21,14 @@ _LOGIN_PAGE = re.compile(r"\b(log|sign)[-_]?[io]n\b", re.IGNORECASE)
 
 
 def refuses_token(request: OutboundRequest, response: OutboundResponse) -> bool:
-    """Whether the answer is a 403, an error that blames the token, or a redirect to a log-in page.
+    """Whether the answer is a 403 or the like, an error that blames the token, or a redirect to a log-in page.
 
     The request is then sent again, so an answer that may mean that it was carried out is never one.
     """
     if response.status == 403:
         return not throttled(response.status, response.header_dict(), "")
+    if response.status in _EXPIRED_SESSION:
+        return True
     if response.redirects and "html" in response.content_type and _LOGIN_PAGE.search(response.url.path):
         return True
     if len(response.body) > _LONGEST_ERROR or response.retryable or not (words := _REFUSAL.search(response.body)):

@@ -33,6 +33,7 @@ def tokens_used(server, path="/source"):
     [
         Answer(status=401),
         Answer(status=403),
+        Answer(status=440),
         Answer({"error": {"message": "Error validating access token: Session has expired"}}, 400),
         {"ok": False, "error": "invalid_auth"},
         {"success": False, "errors": [{"code": "601", "message": "Access token invalid"}]},
