@@ -17,7 +17,10 @@ class TooLarge(ExecutionError):
 
 
 def too_large() -> TooLarge:
-    return TooLarge(f"The response is larger than the limit of {MAX_BODY_MB} MB. Ask for fewer records a page.")
+    return TooLarge(
+        f"The response is larger than the limit of {MAX_BODY_MB} MB. Ask for fewer records a page. "
+        "A step that only passes it on can take it as a file, with `format: binary`."
+    )
 
 
 def too_large_for_a_file() -> TooLarge:

@@ -187,6 +187,10 @@ class TextBody:
             for _, value in resolved:
                 if file := FileReference.read(value):
                     return file, content_type or file.content_type
+                if isinstance(value, list) and value and FileReference.read(value[0]):
+                    raise ExecutionError(
+                        "A `body` holds one file, not a list. Pick one with `[0]`, or use `multipart`."
+                    )
             text = escaping.plain_text(resolved)
             content_type = content_type or _type_of(text)
         else:

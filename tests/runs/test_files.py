@@ -335,3 +335,8 @@ def test_what_could_not_be_written_takes_no_room(flow, owner):
     folder.touch()
     assert "could not be written" in flow.run_steps([get(flow)])["error"]
     assert counted(owner) == measure(owner.account.pk) < len(PNG)
+
+
+def test_a_list_of_files_is_no_body(flow):
+    run = flow.run_steps([get(flow), put(flow, body="{{ [results.get] }}")])
+    assert ("one file, not a list" in run["error"], flow.server.received("/put")) == (True, [])
