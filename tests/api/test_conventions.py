@@ -1,11 +1,15 @@
 """What holds for many calls: slugs, `If-Match`, and query parameters."""
 
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from django.urls import resolve
+from rest_framework.request import Request
 
-from apps.api.query import parameters_of
+from apps.api.query import parameters_of, refuse_unknown_parameters
 from apps.automation_services import lifecycle
 from apps.automations.models import Automation
 from apps.automations.slugs import RESERVED
@@ -99,3 +103,19 @@ def test_every_call_takes_the_query_parameters_that_the_schema_lists():
         for method, operation in operations.items():
             listed = {each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"}
             assert parameters_of(view, method.upper()) == listed, (method, path)
+
+
+def test_two_threads_never_read_the_schema_at_once(rf, monkeypatch):
+    both_inside = threading.Barrier(2, timeout=0.2)
+
+    def read_schema(view, method):
+        with suppress(threading.BrokenBarrierError):
+            both_inside.wait()
+        return {"limit"}
+
+    monkeypatch.setattr("apps.api.query.parameters_of", read_schema)
+    request = rf.get("/api/v1/automations?limit=1")
+    request.resolver_match = resolve(request.path)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(refuse_unknown_parameters, [Request(request)] * 2))
+    assert both_inside.broken

@@ -14,12 +14,15 @@ STEPS = {
     "whole": ["only"],
     "checkpoint": ["only"],
     "pages": ["first", "second"],
+    "nested": ["only"],
     "mirror": ["only"],
     "webhook": ["only"],
 }
 _CHANGE = {"type": "{{ event.type }}", "id": "{{ trigger.id }}", "version": "{{ trigger.version }}"}
 _PATIENT = {"timeout": "3s", "retry": {"max_attempts": 1000, "initial_interval": "200ms", "max_interval": "1s"}}
+_COUNT = {"id": "count", "type": "store", "op": "add", "key": "runs"}
 _READINGS = {
+    "nested": {"query": {"parent": "{{ parent.id }}"}},
     "whole": {},
     "mirror": {"fires_on": ["created", "updated", "removed"]},
     "checkpoint": {"checkpoint": "checkpoint", "query": {"after": "{{ poll.checkpoint }}"}},
@@ -28,7 +31,7 @@ _READINGS = {
 
 
 def sources():
-    styles = ["whole", "checkpoint", "pages", "checkpoint"] * 3
+    styles = ["whole", "checkpoint", "pages", "nested"] * 3
     # The last takes longer than its interval, so it is always due while a poll of it is in flight.
     growing = [Source(f"{style}-{n}", style) for n, style in enumerate(styles)] + [Source("slow", "checkpoint", 1.2)]
     return growing + [Source(f"mirror-{n}", "mirror", mirror=Mirror()) for n in range(2)]
@@ -61,6 +64,8 @@ class Tenant:
             | {"url": f"{self.world.url}/receiver/{source.name}/{step}", **_PATIENT}
             for step in STEPS[source.style]
         ]
+        if source.style == "nested":
+            steps.insert(0, _COUNT)
         schedule = {} if source is self.hook else {"schedule": {"every": "1s"}}
         made = self.post("/automations", {"name": source.name, "trigger": trigger, "steps": steps} | schedule)
         return self.post(f"/automations/{made['id']}/publish")
@@ -68,6 +73,8 @@ class Tenant:
     def _trigger(self, source):
         request = {"url": f"{self.world.url}/sources/{source.name}", "headers": {"X-Session": "${SESSION_ID}"}}
         reading = {"type": "poll", "items": "items", "first_poll": "run", "timeout": "3s"}
+        if source.style == "nested":
+            reading["each"] = request | {"items": "items", "timeout": "3s"}
         return request | reading | _READINGS[source.style]
 
     @property
@@ -114,6 +121,14 @@ class Tenant:
         while not self.stopping.wait(1):
             with suppress(httpx.HTTPError):
                 self.client.post(f"/automations/{self.automations[self.polled[0].name]['id']}/run", timeout=5)
+
+    def counter_error(self):
+        """How far the stores are from having counted each record once."""
+        error = 0
+        for source in (each for each in self.polled if each.style == "nested"):
+            entries = self.get(f"/automations/{self.automations[source.name]['id']}/store")["results"]
+            error += abs(sum(entry["value"] for entry in entries) - source.produced)
+        return error
 
     def promised(self):
         """Each delivery that must arrive."""

@@ -102,6 +102,7 @@ def _judge(site, world, tenant, incidents):
     [(polls,)] = site.query("SELECT SUM(polls) FROM polling_poller")
     polls_seen = sum(len(source.sessions) for source in tenant.polled)
     meter_error = tenant.get("/usage")["actions"] - int(polls) - len(world.keys)
+    counter_error = tenant.counter_error()
     takeover = max(each.takeover or 0 for each in incidents)
     recovery = max(each.recovery for each in incidents)
     logs = [entry for service in site.services for entry in service.log()]
@@ -114,6 +115,7 @@ def _judge(site, world, tenant, incidents):
     verdict.demand(not rekeyed, f"Repeats carried another Idempotency-Key: {rekeyed[:5]}.")
     verdict.demand(len(set().union(*world.keys.values())) >= len(world.keys), "Two deliveries shared a key.")
     verdict.demand(meter_error == 0, f"The meter is off by {meter_error}.")
+    verdict.demand(counter_error == 0, f"The stores' counters are off by {counter_error}.")
     verdict.demand(polls <= polls_seen, f"{polls} polls were charged, and the sources saw {polls_seen}.")
     verdict.demand(not stopped, f"These stopped polling: {stopped}.")
     verdict.demand(_runs(site).keys() == {"succeeded"}, f"Not every run succeeded: {_runs(site)}.")
@@ -135,6 +137,7 @@ def _judge(site, world, tenant, incidents):
         "Deliveries repeated": f"{world.accepted.total() - len(world.accepted):,}",
         "Repeats with another `Idempotency-Key`": len(rekeyed),
         "Meter less work done": meter_error,
+        "Records that a store missed or counted twice": counter_error,
         "Automations that stopped polling": len(stopped),
         "Polls of one trigger at once": len(world.overlaps),
         "Longest take-over": f"{takeover:.1f} s",

@@ -13,6 +13,7 @@ from aiohttp import web
 from tests.chaos.mirrors import Mirror
 
 PAGE = 200
+RECORDS_A_PARENT = 500
 # Longer than the automations' timeout.
 HANG_SECONDS = 5
 
@@ -26,7 +27,7 @@ class Source:
     polled_at: float = 0
     delivered_at: float = 0
     sessions: set = field(default_factory=set)
-    # The connection of each poll that is being answered.
+    # The poll of each request that is being answered, by its connection.
     in_flight: dict = field(default_factory=dict)
     mirror: Mirror | None = None
 
@@ -70,13 +71,14 @@ class World:
             source.polled_at = time.monotonic()
         if self._is_unlucky("sources"):
             return await self._mistreat(request)
-        if any(other != session and _is_open(transport) for other, transport in source.in_flight.items()):
+        if any(other != session and _is_open(transport) for transport, other in source.in_flight.items()):
             self.overlaps.append((source.name, time.time()))
-        source.in_flight[session] = request.transport
+        transport = request.transport
+        source.in_flight[transport] = session
         try:
             await asyncio.sleep(source.delay)
         finally:
-            del source.in_flight[session]
+            source.in_flight.pop(transport, None)
         return web.json_response(_page(source, request.query))
 
     async def _receive(self, request):
@@ -137,6 +139,12 @@ def _page(source, query):
         top = min(int(query.get("before", newest + 1)) - 1, newest)
         ids = range(top, max(top - PAGE, 0), -1)
         return {"items": _records(ids), "before": ids[-1] if ids and ids[-1] > 1 else None}
+    if source.style == "nested":
+        # A parent's id is that of its first record, so new parents keep coming.
+        if "parent" not in query:
+            return {"items": _records(range(1, newest + 1, RECORDS_A_PARENT))}
+        first = int(query["parent"])
+        return {"items": _records(range(first, min(first + RECORDS_A_PARENT, newest + 1)))}
     return {"items": _records(range(newest, 0, -1))}
 
 
