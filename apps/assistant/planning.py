@@ -12,6 +12,7 @@ from apps.accounts.models import Role
 from apps.assistant.language.fields import MOST_CHOICES, Fields
 from apps.assistant.language.matching import Names, Reference
 from apps.assistant.language.meanings import Request
+from apps.assistant.language.schedules import interval_text
 from apps.assistant.language.text import Question, quoted
 from apps.assistant.language.understanding import understand
 from apps.assistant.results import Result
@@ -61,7 +62,8 @@ class Topic:
     @property
     def schedule(self) -> dict[str, Any] | None:
         compiled = compiled_version(self.automation.draft_id)
-        return compiled.definition.get("schedule") or ({"every": "15m"} if compiled.poll_trigger else None)
+        default = compiled.document.effective_schedule
+        return compiled.definition.get("schedule") or (default and {"every": interval_text(default.seconds)})
 
     def fields(self, *, fetch: bool = False) -> Fields:
         if fetch and not self.samples.suffice:

@@ -13,8 +13,7 @@ from apps.assistant.language.vocabulary import is_reserved, record_nouns, words_
 from apps.expressions.fields import find_fields
 from apps.expressions.paths import Parts, format_path
 
-_MOST_SAMPLES, _MOST_FIELDS, _DEEPEST = 100, 500, 6
-MOST_CHOICES = 12
+MOST_CHOICES, _MOST_SAMPLES, _MOST_FIELDS, _DEEPEST = 12, 100, 500, 6
 # Words that a name may have or lack and still mean the same: `created_at` is "created", `is_paid` is "paid".
 _SORTS = ({"at", "on", "date", "time", "timestamp"}, {"number", "num", "count"}, {"address", "url"}, {"amount"})
 _SLIGHT = {"is", "has", "to", "the"}.union(*_SORTS)
@@ -122,7 +121,7 @@ class Fields:
                 return found
         # "Order total" finds `total`, unless the records have an order inside them.
         is_nested = any(words and words[0] in each.words and each.words[1:] != ("id",) for each in self.all)
-        if len(words) > 1 and words[0] in record_nouns() and not is_nested:
+        if len(words) > 1 and words[0] in record_nouns() | {"one"} and not is_nested:
             return self.called(" ".join(words[1:]))
         # "Country code" finds `country`, if that is text.
         is_labelled = len(words) > 1 and words[-1] in ("name", "code", "text")

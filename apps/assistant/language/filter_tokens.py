@@ -35,8 +35,7 @@ def tokenize(text: Text, fields: Fields) -> list[Token]:
 
 
 def _tagged(text: Text, fields: Fields) -> Iterator[Token]:
-    words, plain, place = text.words(), text.plain, 0
-    previous = ""
+    words, plain, place, previous = text.words(), text.plain, 0, ""
     while place < len(words):
         word = words[place]
         kind, name, length = _keyword(plain, word.start - text.start)

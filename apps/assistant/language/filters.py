@@ -225,7 +225,7 @@ class _Reader:
     def _value_then_field(self, text: Text) -> list[Trait]:
         """“High priority”, or “the urgent label” even if no sample has that one."""
         value, name = [*re.split(r"[ -](?=[^ -]+$)", text.typed), ""][:2]
-        may_be_new = " " not in value and name.lower() not in record_nouns()
+        may_be_new = " " not in value and not {value.lower(), name.lower()} & record_nouns()
         return [
             (field, Comparison(field, self.fields).test("equals", Items([text.part(0, len(value))])))
             for field in self.fields.called(name)

@@ -12,7 +12,6 @@ from apps.expressions import filters
 Rule = dict[str, Any]
 Groups = list[list[Rule]]
 
-_MOST = 50
 _OPPOSITES = {"equals": "not_equals", "contains": "not_contains", "in": "not_in", "is_empty": "is_not_empty"}
 _OPPOSITES |= {opposite: op for op, opposite in _OPPOSITES.items()}
 # A blank fails a comparison and also its reverse, so "not greater" is "at most, or blank".
@@ -33,7 +32,7 @@ def rule(field: str, op: str, value: Any = None) -> Groups:
 
 def any_of(alternatives: Iterable[Groups]) -> Groups:
     groups = _distinct(group for groups in alternatives for group in groups)
-    if len(groups) > _MOST or any(len(group) > _MOST for group in groups):
+    if len(groups) > filters.MAX_GROUPS or any(len(group) > filters.MAX_RULES for group in groups):
         raise Question("That filter has too many combinations. Can you say it more simply?")
     return groups
 

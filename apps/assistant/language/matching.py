@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 from apps.assistant.language.text import Text
 from apps.assistant.language.vocabulary import find_all, has, is_reserved, pattern, read_lists, record_nouns, words_of
+
+_MOST_MENTIONS = 4
 
 
 class Reference(NamedTuple):
@@ -26,7 +28,7 @@ class Intent(NamedTuple):
 
     name: str
     needs: list[str]
-    forbids: list[str]
+    forbids: str
     allows: str
     rest: list[str]
 
@@ -89,7 +91,7 @@ class Names:
                 is_plain = all(word[0].isalpha() and not is_reserved(word) for word in phrase.plain.split())
                 if is_whole or phrase.is_quoted or (is_plain and (is_marked or not has(phrase.before, "to $"))):
                     found.append((phrase, is_marked or (is_whole and phrase.plain not in record_nouns())))
-        return sorted(found, key=lambda mention: -len(mention[0].plain))
+        return sorted(found, key=lambda mention: -len(mention[0].plain))[:_MOST_MENTIONS]
 
 
 @cache
@@ -98,7 +100,7 @@ def _intents() -> list[Intent]:
     for name, section in read_lists("intents").items():
         for line in re.sub(r"(?<=,)\n|\n(?=& )", " ", section.get("needs", "")).splitlines():
             needs = [each for each in line.split(" & ") if not each.startswith("!")]
-            forbids = [each[1:] for each in line.split(" & ") if each.startswith("!")]
+            forbids = ", ".join(each[1:] for each in line.split(" & ") if each.startswith("!")) or "(?!)"
             intents.append(Intent(name, needs, forbids, section.get("allows", ""), section.get("rest", "").split()))
     return intents
 
@@ -109,9 +111,9 @@ def matches(clause: Text, names: Names) -> Iterator[Match]:
     certain, doubtful = ([words for words in mentions if mentions[words] is wanted] for wanted in (True, False))
     for mention in (*certain, None, *doubtful):
         masked = clause.masked([mention] if mention else [], "§")
-        is_found = partial(has, masked)
+        plain = masked.plain
         for intent in _intents():
-            if all(map(is_found, intent.needs)) and not any(map(is_found, intent.forbids)):
+            if all(pattern(each).search(plain) for each in intent.needs) and not has(masked, intent.forbids):
                 match = _match(intent, clause, masked)
                 yield match._replace(about=_reference(match, mention, mentions))
 
@@ -127,7 +129,11 @@ def _match(intent: Intent, clause: Text, masked: Text) -> Match:
                 slots |= values
                 used.append(clause.part(*found.span()))
     if "records" in intent.rest:
-        used += [word for word in masked.words() if word.plain in record_nouns()]
+        # In "the weekend sale" and "email the customer" such a word is not what the records are called.
+        nouns = [word for word in masked.words() if word.plain in record_nouns()]
+        used += [word for word in nouns if has(word, ".*s, data") or has(word.before, "{before_noun} $")]
+    if "schedule" not in intent.rest and "selection" not in slots:
+        used += find_all(masked, "{stray}")
     remainder = masked.masked(used, " ")
     return Match(intent, clause, slots, remainder.masked(find_all(masked, "{link}"), " ").words(), remainder)
 
@@ -135,8 +141,8 @@ def _match(intent: Intent, clause: Text, masked: Text) -> Match:
 def _reference(match: Match, chosen: Text | None, mentions: dict[Text, bool]) -> Reference:
     outside = [words for words in mentions if not any(words.overlaps(slot) for slot in match.slots.values())]
     if chosen and chosen in outside:
-        # In "the Slack webhook" the word describes something else, which may belong to any automation.
-        is_name = mentions[chosen] or not has(chosen.after, r"^ (?!{filler}\b|on|off|back|every|to)\w+")
+        # In "the CRM webhook" the word describes something else, which may belong to any automation.
+        is_name = mentions[chosen] or not has(chosen.after, r"^ (?!({filler}|{fail}|{runs}|on|off|back|every)\b)\w+")
         return Reference(name=chosen.literal) if is_name else Reference(hint=chosen.literal)
     for words in outside:
         is_unexplained = "anything" in match.intent.rest and any(words.overlaps(word) for word in match.rest)

@@ -26,8 +26,7 @@ _EVERY_MONTH = frozenset(range(1, 13))
 def build_schedule(parts: list[Part], current: Callable[[], Mapping[str, Any] | None], *, narrows: bool) -> Written:
     """With no pace or time, hours and exceptions narrow the `current` schedule, and so do days if `narrows`."""
     builder = _Builder(parts)
-    zones = builder.values("zone")
-    if len(set(zones)) > 1:
+    if len(set(zones := builder.values("zone"))) > 1:
         raise builder.conflict("A schedule has one time zone.")
     schedule = builder.build(current, narrows) | ({"timezone": zones[0]} if zones else {})
     try:

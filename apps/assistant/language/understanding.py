@@ -13,8 +13,9 @@ from apps.assistant.language.text import Question, Text, quoted
 from apps.assistant.language.vocabulary import corrected, find_all, has, is_reserved
 
 MAX_LENGTH, MAX_WORDS = 1000, 120
-_MOST_CUTS, _MOST_TYPOS = 36, 3
-_TOO_LONG = f"I can read up to {MAX_WORDS} words or {MAX_LENGTH:,} characters at once. Can you split that up?"
+# The words of all the clauses that are tried, which grow with the cube of a message's cuts.
+_MOST_WORDS_TRIED, _MOST_TYPOS = 5000, 3
+_TOO_LONG = f"I can read a few sentences at once, of up to {MAX_WORDS} words. Can you split that up?"
 # The cost of each kind of clause, and of a cut that is left inside one, where a command is the likelier reading.
 _COMMAND, _INNER_CUT, _SETTING, _REMARK, _QUESTION, _UNREAD = 0.1, 0.2, 1, 3, 10, 100
 _PICKS = {"first": 0, "former": 0, "second": 1, "latter": 1, "third": 2, "last": -1}
@@ -76,12 +77,10 @@ def _written_into(form: str, answer: str) -> str:
 
 def _read(message: str, names: Names, look_up: LookUp) -> Outcome:
     text = Text.of(message[: MAX_LENGTH + 1])
-    if len(message) > MAX_LENGTH or len(text.words()) > MAX_WORDS or len(_cuts(text)) > _MOST_CUTS:
+    if len(message) > MAX_LENGTH or len(text.words()) > MAX_WORDS:
         return Question(_TOO_LONG, is_unread=True)
-    if not text.plain:
-        return Question("What would you like to do?", ["help"])
     unread = []
-    for spelling in _spellings(text):
+    for spelling in _spellings(text if text.plain else Text.of("help")):
         try:
             return _combined(_cheapest_clauses(spelling, names, look_up))
         except Question as question:
@@ -104,7 +103,7 @@ def _spellings(text: Text) -> Iterator[Text]:
 def _cuts(text: Text) -> dict[int, bool]:
     """Where a clause may begin, and whether any kind may. "Every hour for open orders" has a cut that only suits it."""
     cuts = {each.start: False for each in find_all(text, "only, for, if, when, unless")}
-    for joint in find_all(text, "{joint}( {joint})*"):
+    for joint in find_all(text, "{joint}( {joint})*(?= )"):
         is_in_title = joint.plain == "and" and joint.after.typed[1:2].isupper() and not text.typed.isupper()
         if not (is_in_title and has(joint.before, "rename, call(ed)?, named?")):
             cuts[joint.start] = True
@@ -113,13 +112,17 @@ def _cuts(text: Text) -> dict[int, bool]:
 
 def _cheapest_clauses(text: Text, names: Names, look_up: LookUp) -> Sequence[_Clause]:
     """A message can be cut in several ways, since "and" also joins times and values. Each clause has a cost."""
-    cuts = _cuts(text)
+    cuts, tried = _cuts(text), list[str]()
 
     @cache
     def cheapest(start: int, about: Reference) -> tuple[float, tuple[_Clause, ...]]:
         options: list[tuple[float, tuple[_Clause, ...]]] = []
         for end in (end for end in reversed(cuts) if end > start):
-            clause = _clause(text.part(start, end - 1), about, names, look_up)
+            words = text.part(start, end - 1)
+            tried.extend(words.plain.split())
+            if len(tried) > _MOST_WORDS_TRIED:
+                raise Question(_TOO_LONG, is_unread=True)
+            clause = _clause(words, about, names, look_up)
             may_end = cuts[end] or (clause.kind in ("schedule", "create") and clause.requests)
             if may_end and (cuts.get(start, True) or clause.kind.endswith("_filter")):
                 cost, rest = cheapest(end, clause.about) if end <= text.end else (0, ())
@@ -153,7 +156,8 @@ def _clause(words: Text, earlier: Reference, names: Names, look_up: LookUp) -> _
         if not plain_words.masked([mention], " ").words():
             return _Clause(words, _REMARK, "name", Reference(mention.literal))
         # In "the invoice one is broken, pause it" the remark says what "it" is.
-        earlier = Reference(mention.literal) if is_certain else Reference(hint=mention.literal)
+        if is_remark:
+            earlier = Reference(mention.literal) if is_certain else Reference(hint=mention.literal)
     if is_remark:
         return _Clause(words, _REMARK, "remark", earlier)
     nearest = min(misses, key=lambda match: len(match.rest), default=None)

@@ -123,15 +123,14 @@ def _known_words() -> frozenset[str]:
 
 
 def corrected(word: str) -> str | None:
-    """The one known word that this is a slip for: a letter swapped, dropped, doubled or, in a long word, wrong."""
+    """The known word that this is a slip for: a letter swapped, dropped, doubled or, in a long word, wrong."""
     if len(word) < 3 or not word.isalpha() or word in _known_words():
         return None
-    inner = range(1, len(word))
-    options = {word[: at - 1] + word[at] + word[at - 1] + word[at + 1 :] for at in inner}
-    options |= {word[:at] + word[at + 1 :] for at in inner if word[at - 1] == word[at] or 6 < len(word) > at + 2}
-    if len(word) > 3:
-        options |= {word[:at] + letter + word[at:] for at in inner for letter in ascii_lowercase}
-    if len(word) > 6:
-        options |= {word[:at] + letter + word[at + 1 :] for at in inner[1:-2] for letter in ascii_lowercase}
-    found = {option for option in options & _known_words() if option[0] == word[0]} or options & _known_words()
-    return found.pop() if len(found) == 1 else None
+    cuts = [(word[:at], word[at:]) for at in range(1, len(word))]
+    options = [head[:-1] + tail[0] + head[-1] + tail[1:] for head, tail in cuts]
+    options += [head + tail[1:] for head, tail in cuts if head[-1] == tail[0] or (len(word) > 6 and tail[2:])]
+    options += [head + letter + tail for head, tail in cuts for letter in ascii_lowercase if len(word) > 3]
+    options += [head + letter + tail[1:] for head, tail in cuts[1:-2] for letter in ascii_lowercase if len(word) > 6]
+    options += [word + "e"] if len(word) > 4 else []
+    known = [option for option in options if option in _known_words()]
+    return min(known, key=lambda option: option[0] != word[0], default=None)

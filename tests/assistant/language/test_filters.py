@@ -132,6 +132,7 @@ BUG = ("labels.name", "contains", "bug")
     [
         ("only issues labelled bug", [[BUG]]),
         ("only bugs", [[BUG]]),
+        ("only the ones labelled as bug", [[BUG]]),
         ("only open issues with the bug label", [[("state", "equals", "open"), BUG]]),
         ("only issues tagged bug or security", [[BUG], [("labels.name", "contains", "security")]]),
         ("only issues labelled bug but not docs", [[BUG, ("labels.name", "not_contains", "docs")]]),

@@ -14,7 +14,7 @@ WORDINGS = [
     (
         "rename",
         "Leads EU",
-        ["I'd like to rename it to Leads EU", "call this one Leads EU, thanks", "rname to Leads EU"],
+        ["I'd like to rename it to Leads EU", "call this one Leads EU, thanks", "rname - Leads EU"],
     ),
     ("rename", "Orders and Refunds (EU)", ["rename to Orders and Refunds (EU)"]),
     ("duplicate", None, ["can I get a copy of this one?", "make me another one like this"]),
@@ -96,6 +96,9 @@ def test_a_request_that_is_hedged_or_only_partly_understood_changes_nothing(fram
         "set it to 60 a minute",
         "the subject is confusing",
         "only when it fails",
+        "pause it during the weekend sale",
+        "slow down, I didn't ask for that",
+        "I like them one by one",
         "only open tickets and the customer is annoying",
     ],
 )
@@ -110,7 +113,8 @@ def test_what_only_looks_like_a_request_is_asked_about(message):
         ("Order sync is broken, pause it", Reference("Order sync")),
         ("Order sync is broken, pause this one", Reference()),
         ("rename it to Order sync", Reference()),
-        ("retry the Slack failures", Reference(hint="Slack")),
+        ("retry the Slack failures", Reference("Slack")),
+        (f"change the sync endpoint to {URL}", Reference(hint="sync")),
         ("retry the failures in every automation", Reference(is_everywhere=True)),
     ],
 )
