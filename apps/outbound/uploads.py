@@ -1,11 +1,11 @@
 """Files as expressions see them, and the bodies that send them."""
 
-import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import httpx
+from django.utils.crypto import salted_hmac
 
 from apps.common import jsontext
 from apps.expressions.templates import as_text
@@ -52,8 +52,9 @@ class Multipart:
         self._values = [(jsontext.storable(name), FileReference.read(value) or value) for name, value in values]
         self.references = [value for _, value in self._values if isinstance(value, FileReference)]
         # The same on every try, as a receiver that compares a repeat expects, and yet no value can contain it.
+        # It is keyed because history shows it, and a plain digest would let a reader guess at a password.
         texts = [[name, as_text(value)] for name, value in values]
-        self.boundary = hashlib.blake2b(jsontext.dumps(texts), digest_size=16).hexdigest()
+        self.boundary = salted_hmac(__name__, jsontext.dumps(texts), algorithm="sha256").hexdigest()[:32]
 
     def content_type(self, given: str | None) -> str:
         """Its Content-Type. Of the author's own, a subtype such as `related` is kept, and never the boundary."""

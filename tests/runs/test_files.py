@@ -19,6 +19,7 @@ from apps.account_services.delete_account import erase_account
 from apps.automation_services.storage import measure
 from apps.billing.metering import quota_of
 from apps.outbound.limits import MAX_BODY, MAX_FILE
+from apps.outbound.uploads import Multipart
 from apps.runs import files
 from apps.runs.models import Run, StoredFile
 from apps.runs.tasks import prune_unused_files
@@ -340,3 +341,11 @@ def test_what_could_not_be_written_takes_no_room(flow, owner):
 def test_a_list_of_files_is_no_body(flow):
     run = flow.run_steps([get(flow), put(flow, body="{{ [results.get] }}")])
     assert ("one file, not a list" in run["error"], flow.server.received("/put")) == (True, [])
+
+
+def test_a_boundary_cannot_be_worked_out_from_the_values_alone(settings):
+    values = [("password", "hunter2")]
+    boundary = Multipart(values).boundary
+    assert Multipart(values).boundary == boundary
+    settings.SECRET_KEY = "that of another server"
+    assert Multipart(values).boundary != boundary
