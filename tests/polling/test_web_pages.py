@@ -97,3 +97,11 @@ def test_a_diff_accounts_for_every_line(old, new):
     lines = line_diff("\n".join(old), "\n".join(new)).splitlines()
     assert Counter(line[2:] for line in lines if line[0] == "-") == Counter(old) - Counter(new)
     assert Counter(line[2:] for line in lines if line[0] == "+") == Counter(new) - Counter(old)
+
+
+def test_an_element_that_comes_and_goes_changes_the_response(flow):
+    step = flow.step(json={"buy": "{{ trigger.body.buy }}"})
+    flow.create({"format": "html", "fields": {"buy": "button"}, "fires_on": "response_changed"}, [step])
+    for page in ("<p>Sold out", "<button>Buy</button>", "<p>Sold out"):
+        flow.poll(page)
+    assert flow.delivered() == [{"buy": "Buy"}, {"buy": None}]
