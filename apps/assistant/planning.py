@@ -63,7 +63,7 @@ class Topic:
     def schedule(self) -> dict[str, Any] | None:
         compiled = compiled_version(self.automation.draft_id)
         default = compiled.document.effective_schedule
-        return compiled.definition.get("schedule") or (default and {"every": interval_text(default.seconds)})
+        return compiled.definition.get("schedule") or ({"every": interval_text(default.seconds)} if default else None)
 
     def fields(self, *, fetch: bool = False) -> Fields:
         if fetch and not self.samples.suffice:

@@ -1,6 +1,6 @@
 from apps.accounts.models import Role
 from tests.assistant.conftest import ORDERS, Chat, another
-from tests.support.driving import Api, Flow, work
+from tests.support.driving import Api, Flow, work, work_for
 from tests.support.server import Answer
 
 
@@ -55,15 +55,22 @@ def test_existing_records_run_once_after_a_yes(chat, flow):
     assert flow.fires() == []
 
 
-def test_existing_records_are_read_from_every_page(api, flow):
+def test_existing_records_are_read_from_every_page(api, flow, clock):
     flow.create({"pagination": {"type": "page", "param": "p", "read": "until_known", "max_pages": 2}})
     flow.routes["/source"] = lambda request: [{"id": int(p)}] if int(p := request.query["p"]) < 5 else []
     flow.do("publish")
     flow.poll()
+    work_for(clock, 10)
     chat = Chat(api, flow.id)
     chat.only_says("backfill")
     chat.does("yes")
-    assert flow.fires()[:2] == [1, 2]
+    assert flow.fires() == [1, 2, 3, 4]
+
+
+def test_rows_with_no_key_are_not_guessed_at(api, flow):
+    flow.create({"shape": "rows"})
+    flow.poll([["name"], ["Ann"]])
+    assert "first_poll: run" in Chat(api, flow.id).only_says("backfill")
 
 
 def test_existing_records_of_a_new_automation_run_at_its_first_poll(api, flow):

@@ -98,7 +98,7 @@ class Names:
 def _intents() -> list[Intent]:
     intents = []
     for name, section in read_lists("intents").items():
-        for line in re.sub(r"(?<=,)\n|\n(?=& )", " ", section.get("needs", "")).splitlines():
+        for line in re.sub(r"(?<=,)\n|\n(?=& )", " ", section["needs"]).splitlines():
             needs = [each for each in line.split(" & ") if not each.startswith("!")]
             forbids = ", ".join(each[1:] for each in line.split(" & ") if each.startswith("!")) or "(?!)"
             intents.append(Intent(name, needs, forbids, section.get("allows", ""), section.get("rest", "").split()))

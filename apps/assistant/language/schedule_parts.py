@@ -81,13 +81,16 @@ def _parts(rule: str, words: Text, tokens: list[Text]) -> list[Part]:
         case "weekdays":
             value = _weekdays(tokens)
         case "months":
-            value = {each + 1 for each in _around(_month(tokens[0]) - 1, _month(tokens[-1]) - 1, 12)}
+            value = {each + 1 for each in _around(tokens, _MONTHS)}
         case "month_dates":
-            return [Part("months", {_month(tokens[0])}, words), Part("dates", _places(tokens[1:]), words)]
+            return [
+                Part("months", {_MONTHS.index(tokens[0].plain[:3]) + 1}, words),
+                Part("dates", _places(tokens[1:]), words),
+            ]
         case "dates":
             value = _places(tokens)
         case "nth_weekday":
-            value = {(place, _weekday(tokens[-1])) for place in _places(tokens[:-1], most=5)}
+            value = {(place, DAYS.index(tokens[-1].plain[:3])) for place in _places(tokens[:-1], most=5)}
         case "first_workday" if _places(tokens[:-1]) != {1}:
             raise Question("Only the first working day can be kept to. Which day?", ["first", "last day"], words)
         case "zone":
@@ -138,18 +141,10 @@ def _minute(words: Text) -> int:
     return int(minute)
 
 
-def _weekday(words: Text) -> int:
-    return DAYS.index(words.plain[:3])
-
-
-def _month(words: Text) -> int:
-    return _MONTHS.index(words.plain[:3]) + 1
-
-
 def _weekdays(tokens: list[Text]) -> frozenset[int]:
     words = tokens[0].plain
     if words[:3] in DAYS:
-        return _around(_weekday(tokens[0]), _weekday(tokens[-1]), 7)
+        return _around(tokens, DAYS)
     if re.match("all|7|seven|every|each|any|including|even", words):
         return EVERY_DAY
     if "end" in words:
@@ -157,8 +152,10 @@ def _weekdays(tokens: list[Text]) -> frozenset[int]:
     return frozenset({0, 2, 4}) if words in ("mwf", "m/w/f") else WORKDAYS
 
 
-def _around(first: int, last: int, size: int) -> frozenset[int]:
-    return frozenset((first + step) % size for step in range((last - first) % size + 1))
+def _around(tokens: list[Text], names: Sequence[str]) -> frozenset[int]:
+    """From the first token's day or month to the last's, which may be in the next week or year."""
+    first, last = (names.index(tokens[end].plain[:3]) for end in (0, -1))
+    return frozenset((first + step) % len(names) for step in range((last - first) % len(names) + 1))
 
 
 def _places(tokens: list[Text], most: int = 31) -> set[int]:

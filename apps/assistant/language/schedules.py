@@ -55,6 +55,7 @@ def stretches(numbers: Iterable[int]) -> list[tuple[int, int]]:
 class _Builder:
     def __init__(self, parts: list[Part]) -> None:
         self.words = parts[0].words.through(parts[-1].words)
+        self.what_time = Question.after(self.words, "At what time?", ["9am", "noon", "5pm"], "at {}")
         self.parts, self.excluded = self._split_exceptions(parts)
         self.dayparts = [part.words.plain for part in self.of("daypart")]
         self.daypart = next(iter(self.dayparts), "night" if re.search("week.?night", self.words.plain) else "")
@@ -71,9 +72,6 @@ class _Builder:
     def conflict(self, reason: str, choices: Iterable[str] = schedule_parts.INTERVALS) -> Question:
         return Question(f"{reason} When should it run?", choices, self.words)
 
-    def _what_time(self) -> Question:
-        return Question.after(self.words, "At what time?", ["9am", "noon", "5pm"], "at {}")
-
     def build(self, current: Callable[[], Mapping[str, Any] | None], narrows: bool) -> Written:
         if cron := self.of("cron"):
             if len(self.of("zone", "weekdays", *_HOURS)) + 1 < len(self.parts):
@@ -85,7 +83,7 @@ class _Builder:
         if self.daypart and not self.of(*_HOURS):
             if self.pace and self.pace.period < DAY:
                 raise Question.after(self.words, "Between which hours?", ["from 6am to noon", "from 10pm to 6am"])
-            raise self._what_time()
+            raise self.what_time
         if self.months_apart or self.of("minutes", "months", *_DATES) or self._lost("months"):
             return self._on_the_clock()
         if self.pace:
@@ -188,7 +186,7 @@ class _Builder:
         has_hours = any(hours != _ALL_DAY for _, hours in self.periods)
         has_days = pace.period == WEEK and self.weekdays != EVERY_DAY
         if has_days or (pace.times > 1 and pace.period >= DAY and has_hours):
-            raise self._what_time()
+            raise self.what_time
         seconds = self._seconds(pace)
         if seconds == DAY:
             return "24h" if re.search("24 ?h|twenty", self.words.plain) else "daily"
@@ -196,7 +194,7 @@ class _Builder:
 
     def _narrowed(self, current: Callable[[], Mapping[str, Any] | None], narrows: bool) -> Written:
         if self.of("weekdays") and not (narrows or self.excluded or self.of(*_HOURS)):
-            raise self._what_time()
+            raise self.what_time
         kept = {key: value for key, value in (current() or {}).items() if value}
         if kept and not self._windows():
             return kept if self.of("zone") else {key: value for key, value in kept.items() if key != "windows"}
@@ -248,7 +246,7 @@ class _Builder:
         repeats = pace and pace.period <= DAY and self._seconds(pace) < DAY
         if not repeats and not minutes:
             self._date_fields(self.weekdays)
-            raise self._what_time()
+            raise self.what_time
         step = self._seconds(pace) / MINUTE if pace and repeats and pace[:2] != (HOUR, len(minutes)) else 60
         if step % 1 or (60 % step if step < 60 else step % 60 or MINUTES_A_DAY % step):
             raise self.conflict("That interval does not divide an hour or a day, so it cannot keep to the clock.")

@@ -17,10 +17,10 @@ _TERMINAL_END = r"(?!(?<=[a-z])[a-z]|(?<=\d)\d)"
 
 
 @cache
-def read_lists(name: str) -> ConfigParser:
+def read_lists(name: str) -> dict[str, dict[str, str]]:
     lists = ConfigParser(interpolation=None, delimiters="=", comment_prefixes="#")
     lists.read_string((_GRAMMAR / f"{name}.ini").read_text(encoding="utf-8"))
-    return lists
+    return {section: dict(lists[section]) for section in lists.sections()}
 
 
 @cache
