@@ -103,20 +103,27 @@ def browser():
 
 
 @pytest.fixture
-def visitor(browser, live_server, transactional_db):
+def browser_errors():
+    """What the browser has logged as errors. A test that causes some on purpose clears it."""
+    return []
+
+
+@pytest.fixture
+def visitor(browser, live_server, transactional_db, browser_errors):
     """A browser tab that is not logged in. The test fails if it, or a tab opened beside it, logs an error."""
     context = browser.new_context(
         base_url=live_server.url, viewport=SIZES["desktop"], permissions=["clipboard-read", "clipboard-write"]
     )
     context.set_default_timeout(15_000)
-    errors = []
-    context.on("console", lambda line: line.type == "error" and errors.append(f"{line.text} {line.location['url']}"))
-    context.on("weberror", lambda error: errors.append(str(error.error)))
+    context.on(
+        "console", lambda line: line.type == "error" and browser_errors.append(f"{line.text} {line.location['url']}")
+    )
+    context.on("weberror", lambda error: browser_errors.append(str(error.error)))
     yield context.new_page()
     context.close()
     # The rate limits are counted in a table that is not emptied between tests.
     cache.clear()
-    assert errors == []
+    assert browser_errors == []
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts import rates
@@ -31,9 +31,21 @@ def find_plan(slug: str) -> Plan:
         raise Invalid.at("plan", f"There is no plan called {slug}. Choose from: {slugs}.") from None
 
 
+def plans_on_offer() -> list[Plan]:
+    """The plan that a new account starts on, and then those for sale, the cheapest first."""
+    offered = Q(slug=_first_plan())
+    if settings.STRIPE_SECRET_KEY:
+        offered |= Q(price__isnull=False)
+    return sorted(Plan.objects.filter(offered), key=lambda plan: plan.price or 0)
+
+
+def _first_plan() -> str:
+    return FREE_PLAN if settings.STRIPE_SECRET_KEY else UNLIMITED_PLAN
+
+
 @transaction.atomic
 def open_account(name: str, owner: User, *, zone: str = "", plan: str = "") -> Account:
-    chosen = find_plan(plan or (FREE_PLAN if settings.STRIPE_SECRET_KEY else UNLIMITED_PLAN))
+    chosen = find_plan(plan or _first_plan())
     account = Account.objects.create(name=name, timezone=checked_zone(zone))
     Member.objects.create(account=account, user=owner, role=Role.OWNER)
     start, end = calendar_month(timezone.now())

@@ -126,11 +126,35 @@ def test_the_schedule_dialog_keeps_what_it_does_not_show(flow, as_owner):
     flow.create(schedule={"every": "7m"} | kept)
     assert '<option value="7 minutes" selected>Every 7 minutes' in as_owner.get(f"{flow.path}/schedule").text
     as_owner.post(f"{flow.path}/schedule", {"every": "hourly", "cron": "0 9 * * 1"})
-    assert flow.api.get(flow.path)["definition"]["schedule"] == {"every": "hourly", "cron": "0 9 * * 1"} | kept
+    assert flow.api.get(flow.path)["definition"]["schedule"] == {"cron": "0 9 * * 1"} | kept
     as_owner.post(f"{flow.path}/schedule", {"every": "daily", "cron": ""})
     refused = as_owner.post(f"{flow.path}/schedule", {"every": "5m", "cron": "0 0 30 2 *"})
     assert "never fires" in refused.context["form"].errors["cron"][0]
     assert flow.api.get(flow.path)["definition"]["schedule"] == {"every": "daily"} | kept
+
+
+def test_a_preset_replaces_the_cron_expression_and_a_window_can_be_removed(flow, as_owner):
+    mornings, weekends = {"from": "08:00", "to": "12:00"}, {"days": ["sat", "sun"]}
+    flow.create(schedule={"cron": "0 9 * * *", "windows": [mornings, weekends]})
+
+    def save(**fields):
+        as_owner.post(f"{flow.path}/schedule", fields)
+        return flow.api.get(flow.path)["definition"]["schedule"]
+
+    assert save(every="cron", cron="0 9 * * *") == save(every="cron") == flow.document["schedule"]
+    assert save(every="5m", cron="0 9 * * *") == {"every": "5m", "windows": [mornings, weekends]}
+    assert save(every="5m", remove_windows="on weekends") == {"every": "5m", "windows": [mornings]}
+    assert save(every="5m", remove_windows="from 08:00 to 12:00") == {"every": "5m"}
+
+
+def test_setup_shows_the_filter_and_fills_in_the_context(flow, as_owner):
+    rules = [[{"field": "total", "op": "at_least", "value": "{{ context.least }}"}]]
+    url = "{{ context.feed }}?since={{ context.absent }}"
+    flow.create({"url": url, "filter": rules}, context={"feed": "https://blog.example/feed", "least": 100})
+    overview = as_owner.get(flow.path).text
+    assert "GET https://blog.example/feed?since={{ context.absent }}" in overview
+    assert "total is at least 100" in overview
+    assert "blog.example" in as_owner.get("/").text
 
 
 def test_a_preset_under_the_minimum_is_raised_with_a_notice(flow, as_owner):

@@ -85,3 +85,63 @@ def test_a_plan_limit_is_explained_and_loses_nothing(page, flow):
     page.reload()
     expect(page.get_by_text("It was delivered")).to_be_visible()
     assert flow.delivered() == records(2)
+
+
+def test_a_dashboard_that_cannot_refresh_says_so_and_recovers(page, flow, browser_errors):
+    flow.create()
+    flow.do("publish")
+    flow.poll(records(1))
+    page.clock.install()
+    page.goto("/")
+    out_of_date = page.get_by_text("This page is out of date")
+
+    for fail in (lambda route: route.abort(), lambda route: route.fulfill(status=502)):
+        page.route("/", fail)
+        page.clock.run_for(10_000)
+        expect(out_of_date).to_have_count(1)
+        expect(page.locator(".badge").first).to_have_css("filter", "grayscale(1)")
+        page.unroute("/")
+        flow.poll(Answer(status=503))
+        page.clock.run_for(10_000)
+        expect(out_of_date).to_have_count(0)
+    expect(page.get_by_role("table")).to_contain_text("The last 2 polls failed")
+    browser_errors.clear()
+
+
+def test_a_switch_goes_back_if_the_server_did_not_take_it(page, flow, browser_errors):
+    flow.create()
+    flow.do("publish")
+    page.goto("/")
+    # A service's refusal is a 204 with a message.
+    for fail in (lambda route: route.abort(), lambda route: route.fulfill(status=204)):
+        page.route("**/switch", fail)
+        with page.expect_request("**/switch"):
+            page.get_by_role("switch").click()
+        expect(page.get_by_role("switch")).to_be_enabled()
+        expect(page.get_by_role("switch")).to_be_checked()
+    browser_errors.clear()
+
+
+def test_the_schedule_dialog_shows_one_choice_and_that_it_is_saving(page, flow):
+    flow.create(schedule={"cron": "0 9 * * 1", "windows": {"from": "08:00", "to": "17:00"}})
+    page.goto("/")
+    dialog = choose(page, "Edit polling schedule…")
+    preset, cron = dialog.get_by_role("combobox"), dialog.get_by_role("textbox")
+    preset.select_option("hourly")
+    expect(cron).to_have_value("")
+    cron.fill("0 10 * * 1")
+    expect(preset).to_have_value("cron")
+    preset.select_option("30m")
+    dialog.get_by_label("Remove “from 08:00 to 17:00”").check()
+    expect(dialog).to_contain_text("About 1,440 polls a month")
+
+    held = []
+    page.route("**/schedule", lambda route: held.append(route))
+    save = dialog.get_by_role("button", name="Save")
+    with page.expect_request("**/schedule"):
+        save.click()
+    expect(save).to_have_css("cursor", "progress")
+    assert "spinner" in save.evaluate("button => getComputedStyle(button, '::after').animationName")
+    held[0].continue_()
+    expect(page.get_by_text("Schedule saved.")).to_be_visible()
+    assert flow.api.get(flow.path)["definition"]["schedule"] == {"every": "30m"}

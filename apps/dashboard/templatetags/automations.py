@@ -12,16 +12,23 @@ from django.utils.safestring import SafeString
 from apps.automation_services import dropped_webhooks
 from apps.automation_services.health import health_of
 from apps.automations.compiled import compiled_versions
+from apps.automations.document import Document
 from apps.automations.models import Automation
+from apps.common.jsontext import storable
 from apps.dashboard.templatetags.ui import ago
+from apps.expressions import filters
+from apps.expressions.paths import MISSING, Path
+from apps.expressions.templates import as_text
 from apps.polling.models import Poll
 
 register = template.Library()
 
 POLLS_IN_STRIP = 16
+_CONTEXT_VALUE = re.compile(r"\{\{\s*context\.([^{}]+)\}\}")
 
 register.simple_tag(health_of, name="automation_health")
 register.simple_tag(dropped_webhooks.in_words, name="dropped_webhooks")
+register.filter("filter_in_words", filters.in_words)
 
 
 @register.filter
@@ -29,6 +36,20 @@ def trigger_type(automation: Automation) -> str:
     """The type of the automation's trigger, or nothing if its version is no longer valid."""
     compiled = compiled_versions([automation.current_id]).get(automation.current_id)
     return compiled.document.trigger.type if compiled else ""
+
+
+@register.filter
+def with_context(value: Any, document: Document) -> str:
+    """The value as text, with each `{{ context.name }}` filled in. Other expressions are known only when it runs."""
+
+    def filled(match: re.Match[str]) -> str:
+        try:
+            found = Path.parse(match[1]).get(document.context)
+        except ValueError:
+            found = MISSING
+        return match[0] if found is MISSING else as_text(found)
+
+    return storable(_CONTEXT_VALUE.sub(filled, as_text(value)))
 
 
 @register.filter

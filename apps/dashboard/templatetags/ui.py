@@ -77,8 +77,13 @@ def pretty_json(value: Any) -> str:
 
 
 @register.filter
+def in_plain_words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+@register.filter
 def badge(status: str, label: str = "") -> SafeString:
-    label = label or status.replace("_", " ").capitalize()
+    label = label or in_plain_words(status).capitalize()
     return format_html('<span class="badge bg-{}-lt">{}</span>', _COLOUR_OF.get(status, "secondary"), label)
 
 

@@ -1,10 +1,10 @@
 from django.urls import path
 
 from apps.dashboard.views import automation_actions as actions
-from apps.dashboard.views import automations, home
+from apps.dashboard.views import automations, landing
 
 urlpatterns = [
-    path("", home.home, name="home"),
+    path("", landing.root, name="home"),
     path("automations/<id:id>", automations.overview, name="automation"),
     path("automations/<id:id>/polls/<id:poll_id>", automations.poll_body, name="automation-poll"),
     path("automations/<id:id>/export", automations.export, name="automation-export"),

@@ -14,6 +14,7 @@ from apps.automations.models import Automation
 from apps.automations.notices import missing_credentials, standing_notices
 from apps.common.documents import write_yaml
 from apps.dashboard.banner import banner_context
+from apps.dashboard.first_delivery import progress_of
 from apps.dashboard.pages import SiteRequest, page
 from apps.polling import history
 from apps.runs.hook_urls import webhook_url
@@ -32,6 +33,7 @@ def overview(request: SiteRequest, automation: Automation) -> HttpResponse:
         "polls": Paginator(polls, POLLS_SHOWN).get_page(request.GET.get("page")),
         "runs": find_runs(RunQuery(automation.account_id, automation), RUNS_SHOWN).runs,
         "webhook_url": webhook_url(automation),
+        "progress": progress_of(request.actor, automation),
     }
     if compiled:
         schedule, batch, quota = compiled.document.effective_schedule, compiled.document.batch, banner["quota"]

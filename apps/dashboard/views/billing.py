@@ -6,7 +6,6 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Q
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -17,7 +16,7 @@ from apps.automations.queries import usage_by_automation
 from apps.billing.entitlements import lapses_at, paid_until
 from apps.billing.models import Customer, Plan
 from apps.billing.retention import Shortening, shortening, shortenings_in_grace
-from apps.billing.services import FREE_PLAN, find_plan
+from apps.billing.services import FREE_PLAN, find_plan, plans_on_offer
 from apps.billing.stripe import customers, subscriptions
 from apps.billing.stripe.client import BillingUnavailable, is_configured
 from apps.billing.stripe.upgrades import unpaid_upgrade
@@ -78,7 +77,7 @@ def billing(request: SiteRequest) -> HttpResponse:
     customer = customers.find_customer(account)
     context = {
         "current": account.subscription.plan,
-        "plans": sorted(Plan.objects.filter(Q(price__isnull=False) | Q(slug=FREE_PLAN)), key=lambda p: p.price or 0),
+        "plans": plans_on_offer(),
         "customer": customer,
         "lapses_at": customer and lapses_at(customer),
         "is_suspended": account.suspended,

@@ -16,6 +16,7 @@ from apps.automations.compiled import compiled_versions
 from apps.automations.models import Automation
 from apps.billing.metering import Quota, quota_of
 from apps.common.jsontext import storable
+from apps.dashboard.first_delivery import progress_of
 from apps.dashboard.pages import SiteRequest, page
 from apps.dashboard.templatetags.automations import POLLS_IN_STRIP
 from apps.polling.history import recent_polls
@@ -41,7 +42,8 @@ def home(request: SiteRequest) -> HttpResponse:
     shown = Paginator(with_next_fire(matching).order_by("-pk"), PAGE_SIZE).get_page(request.GET.get("page"))
     quota = quota_of(request.actor.account.pk, timezone.now())
     context = {"rows": _rows(list(shown), healths, quota), "page": shown, "counts": counts, "quota": quota}
-    return render(request, "dashboard/automations/home.html", context | {"filters": FILTERS})
+    context |= {"filters": FILTERS, "progress": progress_of(request.actor)}
+    return render(request, "dashboard/automations/home.html", context)
 
 
 def _rows(automations: Sequence[Automation], healths: Mapping[str, Health], quota: Quota) -> list[dict[str, Any]]:

@@ -1,25 +1,37 @@
-// Parts of a page that keep themselves fresh, and filters that apply as they are chosen.
+// Parts of a page that keep themselves fresh, the switch, and filters that apply as they are chosen.
 {
   const isInUse = (part) =>
     part.querySelector("details[open], .dropdown-menu.show, .htmx-request, :focus-visible") ||
     [...part.querySelectorAll("input:not([type=checkbox])")].some((input) => input.value !== input.defaultValue) ||
     getSelection().containsNode(part, true) && !getSelection().isCollapsed;
 
+  const refresh = (isDue) => {
+    if (document.hidden) return;
+    for (const part of document.querySelectorAll("[data-live][hx-get]:not(.htmx-request)")) {
+      if (isDue(part) && !isInUse(part)) htmx.trigger(part, "refresh");
+    }
+  };
   let seconds = 0;
   setInterval(() => {
     seconds += 1;
-    if (document.hidden) return;
-    for (const part of document.querySelectorAll("[data-live]:not(.htmx-request)")) {
-      if (seconds % part.dataset.live === 0 && !isInUse(part)) htmx.trigger(part, "refresh");
-    }
+    refresh((part) => seconds % part.dataset.live === 0);
   }, 1000);
+  document.addEventListener("visibilitychange", () => refresh(() => true));
+  addEventListener("online", () => refresh(() => true));
 
-  // What a part showed has gone, or the server is away: one message is enough.
-  for (const name of ["htmx:responseError", "htmx:sendError"]) {
-    document.addEventListener(name, ({ target }) => target.removeAttribute("data-live"));
-  }
   document.addEventListener("click", ({ target }) => {
     if (target.closest("[data-refresh]")) htmx.trigger(target.closest("[data-live], [hx-select]"), "refresh");
+  });
+  // A switch that has worked reloads the page. After any other answer, or none, it goes back.
+  document.addEventListener("htmx:afterRequest", ({ target, detail }) => {
+    if (target.matches(".switch input") && !detail.xhr.getResponseHeader("HX-Refresh")) target.checked = target.defaultChecked;
+  });
+  // The schedule's dialog shows a preset or a cron expression, whichever was touched last.
+  document.addEventListener("input", ({ target }) => {
+    if (!target.closest("[data-schedule]")) return;
+    const { every, cron } = target.form.elements;
+    if (target === every && every.value !== "cron") cron.value = "";
+    if (target === cron && cron.value) every.value = "cron";
   });
   document.addEventListener("change", ({ target }) => {
     if (target.matches("[data-filters] select")) target.form.requestSubmit();

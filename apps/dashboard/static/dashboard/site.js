@@ -20,6 +20,10 @@
     // A download leaves the page where it is.
     setTimeout(() => delete form.dataset.sending, 30_000);
   });
+  // The button that was pressed shows that its form is on its way.
+  document.addEventListener("submit", ({ target, submitter }) => {
+    [...target.elements].forEach((each) => each.toggleAttribute("data-pressed", each === submitter));
+  }, true);
   addEventListener("pageshow", () => document.querySelectorAll("[data-sending]").forEach((form) => delete form.dataset.sending));
   document.addEventListener("click", (event) => {
     const button = event.target.closest("button");
@@ -37,15 +41,35 @@
     note.firstElementChild.textContent = text;
     notes.append(note);
     fade(note);
+    return note;
   };
   document.querySelectorAll("#notes .note").forEach(fade);
 
-  on("htmx:beforeOnLoad", ({ detail: { xhr } }) => {
+  // A page that cannot refresh itself says so, and loses its colours, until it can again.
+  const isRefresh = ({ elt }) => /^(refresh|every)/.test(elt.getAttribute("hx-trigger"));
+  let updatedAt = new Date();
+  let staleNote;
+  const markStale = (advice = "It keeps trying.") => {
+    document.body.dataset.stale = "";
+    if (!staleNote?.isConnected) staleNote = say("error", `This page is out of date: it was last updated at ${updatedAt.toLocaleTimeString()}. ${advice}`);
+  };
+  on("htmx:beforeOnLoad", ({ detail }) => {
+    if (!isRefresh(detail)) return;
+    if (detail.xhr.status >= 400) return markStale([403, 404].includes(detail.xhr.status) ? "What it shows is no longer there." : undefined);
+    updatedAt = new Date();
+    delete document.body.dataset.stale;
+    staleNote?.remove();
+  });
+
+  on("htmx:beforeOnLoad", ({ detail }) => {
+    const { xhr } = detail;
     const notes = JSON.parse(xhr.getResponseHeader("X-Messages") ?? "[]");
     notes.forEach(([level, text]) => say(level, text));
-    if (xhr.status >= 400 && !notes.length) say("error", `That did not work (error ${xhr.status}). Reload the page and try again.`);
+    if (xhr.status >= 400 && !notes.length && !isRefresh(detail)) say("error", `That did not work (error ${xhr.status}). Reload the page and try again.`);
   });
-  on("htmx:sendError", () => say("error", "The server cannot be reached. Check your connection and try again."));
+  for (const name of ["htmx:sendError", "htmx:timeout"]) {
+    on(name, ({ detail }) => (isRefresh(detail) ? markStale() : say("error", "The server cannot be reached. Check your connection and try again.")));
+  }
 
   let opener;
   on("htmx:afterSwap", ({ target, detail }) => {
