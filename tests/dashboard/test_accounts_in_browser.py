@@ -74,7 +74,8 @@ def test_a_secret_is_not_saved_until_its_hosts_are_chosen(page):
     see(page, "Name the hosts", "secret-form")
     page.get_by_label("Allow any host").check()
     press(page, "Save")
-    see(page, "Any host · set", "secrets")
+    page.get_by_text("Any host", exact=True).wait_for()
+    screenshot(page, "secrets")
 
 
 def test_an_invitee_gets_past_a_mail_outage_and_joins_without_the_link(visitor, owner, mailpit):

@@ -1,7 +1,9 @@
 import re
+import threading
 
 from playwright.sync_api import expect
 
+from apps.automation_services import lifecycle
 from apps.billing.models import Plan, Subscription
 from tests.support.browser import screenshot
 from tests.support.driving import records, work
@@ -112,17 +114,17 @@ def test_a_switch_goes_back_if_the_server_did_not_take_it(page, flow, browser_er
     flow.create()
     flow.do("publish")
     page.goto("/")
-    # A service's refusal is a 204 with a message.
-    for fail in (lambda route: route.abort(), lambda route: route.fulfill(status=204)):
+    refusal = {"status": 204, "headers": {"X-Messages": '[["error", "A service refused."]]'}}
+    failures = {"cannot be reached": lambda route: route.abort(), "refused": lambda route: route.fulfill(**refusal)}
+    for message, fail in failures.items():
         page.route("**/switch", fail)
-        with page.expect_request("**/switch"):
-            page.get_by_role("switch").click()
-        expect(page.get_by_role("switch")).to_be_enabled()
+        page.get_by_role("switch").click()
+        expect(page.locator("#notes")).to_contain_text(message)
         expect(page.get_by_role("switch")).to_be_checked()
     browser_errors.clear()
 
 
-def test_the_schedule_dialog_shows_one_choice_and_that_it_is_saving(page, flow):
+def test_the_schedule_dialog_shows_one_choice_and_that_it_is_saving(page, flow, monkeypatch):
     flow.create(schedule={"cron": "0 9 * * 1", "windows": {"from": "08:00", "to": "17:00"}})
     page.goto("/")
     dialog = choose(page, "Edit polling schedule…")
@@ -135,13 +137,12 @@ def test_the_schedule_dialog_shows_one_choice_and_that_it_is_saving(page, flow):
     dialog.get_by_label("Remove “from 08:00 to 17:00”").check()
     expect(dialog).to_contain_text("About 1,440 polls a month")
 
-    held = []
-    page.route("**/schedule", lambda route: held.append(route))
+    may_answer, set_schedule = threading.Event(), lifecycle.set_schedule
+    monkeypatch.setattr(lifecycle, "set_schedule", lambda *args: may_answer.wait(30) and set_schedule(*args))
     save = dialog.get_by_role("button", name="Save")
-    with page.expect_request("**/schedule"):
-        save.click()
+    save.click()
     expect(save).to_have_css("cursor", "progress")
     assert "spinner" in save.evaluate("button => getComputedStyle(button, '::after').animationName")
-    held[0].continue_()
+    may_answer.set()
     expect(page.get_by_text("Schedule saved.")).to_be_visible()
     assert flow.api.get(flow.path)["definition"]["schedule"] == {"every": "30m"}

@@ -1,22 +1,23 @@
 """Checking a page with axe-core."""
 
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 
-# A colour that is still fading from one theme into the other would be measured half way.
-FINISH_TRANSITIONS = "document.getAnimations().forEach((each) => each instanceof CSSTransition && each.finish())"
+# Sets the theme, and gives a line for each element with a serious or critical violation.
+CHECK = """async ([theme, within, options]) => {
+  document.documentElement.dataset.bsTheme = theme;
+  // A colour that is still fading from one theme into the other would be measured half way.
+  document.getAnimations().forEach((each) => each instanceof CSSTransition && each.finish());
+  const { violations } = await axe.run(within, { resultTypes: ["violations"], selectors: false, ...options });
+  return violations
+    .filter(({ impact }) => ["serious", "critical"].includes(impact))
+    .flatMap(({ id, nodes }) => nodes.map((node) => `${theme}: ${id}: ${node.html.slice(0, 200)} ${node.failureSummary}`));
+}"""
+# The themes differ only in colour.
+COLOUR_RULES = {"runOnly": ["color-contrast", "link-in-text-block"]}
 
 
-def serious_violations(page):
+def serious_violations(page, within="html"):
     """What axe-core finds serious or critical in the page as it stands, in either theme: a line for each element."""
-    found = []
-    for theme in ("dark", "light"):
-        page.emulate_media(color_scheme=theme)
-        page.wait_for_selector(f"html[data-bs-theme={theme}]", state="attached")
-        page.evaluate(FINISH_TRANSITIONS)
-        for violation in Axe().run(page).response["violations"]:
-            if violation["impact"] in ("serious", "critical"):
-                found += [
-                    f"{theme}: {violation['id']}: {node['html'][:200]} {node['failureSummary']}"
-                    for node in violation["nodes"]
-                ]
-    return found
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE_SCRIPT)
+    return page.evaluate(CHECK, ["dark", within, COLOUR_RULES]) + page.evaluate(CHECK, ["light", within, {}])
