@@ -1,6 +1,9 @@
 """Walks every page and dialog in the table of routes, in an account whose names are as long as they may be."""
 
 import pytest
+from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
+from allauth.mfa.totp.internal.auth import TOTP, generate_totp_secret
+from axe_playwright_python.base import AXE_SCRIPT
 from django.urls import reverse
 from playwright.sync_api import expect
 
@@ -14,6 +17,7 @@ from tests.support.accessibility import serious_violations
 from tests.support.browser import SIZES, screenshot
 from tests.support.driving import Flow
 from tests.support.server import Answer
+from tests.support.site import PASSWORD
 
 WORD = "Quarterlyreconciliation" * 9
 # The elements that stick out of the page or the dialog, other than inside a box that scrolls or cuts them off.
@@ -52,20 +56,25 @@ def world(owner, server):
 
 def pages_of(world, client, routes):
     """The name, the path and whether it is a dialog, of each route that shows a whole page to this client."""
+    errors_seen = set()
     for route in {route.name: route for route in routes if not route.name.startswith("api:")}.values():
         path = reverse(route.name, kwargs=route.parts(world) if route.parts else None)
         response = client.get(path)
         html = response.getvalue()
-        if html.lstrip().startswith(b"<!DOCTYPE html>"):
+        if html.lstrip().startswith(b"<!DOCTYPE html>") and response.templates[0].name not in errors_seen:
+            if response.status_code >= 400:
+                errors_seen.add(response.templates[0].name)
             yield route.name.removeprefix("dashboard:"), path, b"modal-page" in html
 
 
 def problems_in(page, name, within):
     screenshot(page, f"every-{name}")
+    # A small screen costs less to draw, so a large one is used only for pages that show more on it.
+    shows_more = page.locator(f"{within} main .d-none").count()
+    page.set_viewport_size(SIZES["desktop" if shows_more else "phone"])
+    problems = serious_violations(page, within)
     page.set_viewport_size(SIZES["phone"])
-    problems = page.evaluate(OVERFLOWING, within)
-    page.set_viewport_size(SIZES["desktop"])
-    problems += page.evaluate(OVERFLOWING, within) + serious_violations(page, within)
+    problems += page.evaluate(OVERFLOWING, within)
     return [f"{name}: {problem}" for problem in problems]
 
 
@@ -73,7 +82,9 @@ def test_every_page_is_accessible_and_fits_the_screen(
     page, world, as_owner, client, settings, monkeypatch, browser_errors
 ):
     routes = [route for area in AREAS.values() for route in area]
-    settings.OPEN_SIGNUP = True
+    settings.OPEN_SIGNUP, settings.ACCOUNT_REAUTHENTICATION_TIMEOUT = True, 3600
+    as_owner.post(reverse("account_reauthenticate"), {"password": PASSWORD})
+    page.add_init_script(AXE_SCRIPT)
     problems = {}
 
     def visit(name, path):
@@ -91,6 +102,11 @@ def test_every_page_is_accessible_and_fits_the_screen(
             else:
                 visit(name, path)
 
+        TOTP.activate(world.owner.user, generate_totp_secret())
+        RecoveryCodes.activate(world.owner.user)
+        for name, path, _ in pages_of(world, as_owner, [route for route in routes if route.name.startswith("mfa_")]):
+            visit(f"{name}-switched-on", path)
+
         # The guide shows only until a run has succeeded.
         Run.unscoped.filter(status="succeeded").update(is_test=True)
         visit("webhook-with-guide", world.hook.path)
@@ -100,8 +116,10 @@ def test_every_page_is_accessible_and_fits_the_screen(
             page.evaluate("path => htmx.ajax('GET', path, '#modal')", path)
             problems[name] = problems_in(page, name, "#modal")
         page.reload()
-        page.get_by_role("button", name="Assistant").click()
+        page.get_by_role("button", name="Menu", exact=True).click()
         page.get_by_role("button", name="Account menu").click()
+        problems["menus"] = problems_in(page, "menus", ".side")
+        page.get_by_role("button", name="Assistant").click()
         problems["assistant-panel"] = problems_in(page, "assistant-panel", "html")
 
         page.context.clear_cookies()
@@ -113,4 +131,5 @@ def test_every_page_is_accessible_and_fits_the_screen(
     # Some pages are errors.
     browser_errors[:] = [error for error in browser_errors if "the server responded with a status of 4" not in error]
     assert {"home", "automation-edit", "automation-schedule", "billing", "account_login"} <= set(problems)
+    assert {"mfa_activate_totp", "mfa_view_recovery_codes-switched-on"} <= set(problems)
     assert not any(problems.values()), "\n".join(line for lines in problems.values() for line in lines)

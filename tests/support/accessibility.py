@@ -10,7 +10,8 @@ CHECK = """async ([theme, within, options]) => {
   const { violations } = await axe.run(within, { resultTypes: ["violations"], selectors: false, ...options });
   return violations
     .filter(({ impact }) => ["serious", "critical"].includes(impact))
-    .flatMap(({ id, nodes }) => nodes.map((node) => `${theme}: ${id}: ${node.html.slice(0, 200)} ${node.failureSummary}`));
+    .flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => [id, html.slice(0, 200), failureSummary]))
+    .map((parts) => `${theme}: ${parts.join(" ")}`);
 }"""
 # The themes differ only in colour.
 COLOUR_RULES = {"runOnly": ["color-contrast", "link-in-text-block"]}

@@ -7,7 +7,7 @@ from tests.oauth_provider.support import CALLBACK, register
 
 def grant(world):
     client = OAuthClient.objects.get(pk=register(client_name=PRIVATE).json()["client_id"])
-    return {"id": give_grant(world.owner, client, Role.VIEWER, "a code", redirect_uri=CALLBACK).pk}
+    return {"id": give_grant(world.owner, client, Role.VIEWER, f"a code for {client.pk}", redirect_uri=CALLBACK).pk}
 
 
 ROUTES = [
