@@ -1,6 +1,7 @@
 """The application that the web server runs. Small webhooks are answered on its event loop, and all else in threads."""
 
 import os
+from collections import deque
 from collections.abc import Callable
 from typing import cast
 
@@ -17,9 +18,11 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 django.setup(set_prefix=False)
 
 from apps.api import hooks, urls  # noqa: E402 (they need the models)
-from apps.automation_services.webhooks import Batchers  # noqa: E402
+from apps.common.db.batcher import DbBatcher  # noqa: E402
 from apps.dashboard import csp  # noqa: E402
 from apps.operations.asgi import Send, ThreadPoolHandler  # noqa: E402
+
+LINGER_SECONDS = 0.005
 
 
 class Application(ThreadPoolHandler):
@@ -30,7 +33,10 @@ class Application(ThreadPoolHandler):
 
     def __init__(self) -> None:
         super().__init__()
-        self._batchers = Batchers.shared()
+        self._in_flight = 0
+        # A webhook waits briefly for as many others as there have lately been at once. So a lone sender never waits.
+        self._lately_in_flight: deque[int] = deque(maxlen=32)
+        self._batcher = DbBatcher(LINGER_SECONDS, lambda: max(self._lately_in_flight))
         self._answer_webhook: Callable = convert_exception_to_response(self._call_webhook_view)
         self._security = SecurityMiddleware(self.get_response)
         self._frame_options = XFrameOptionsMiddleware(self.get_response)
@@ -54,7 +60,12 @@ class Application(ThreadPoolHandler):
 
     async def _call_webhook_view(self, request: HttpRequest) -> HttpResponse:
         match = cast(ResolverMatch, request.resolver_match)
-        return await match.func(request, batchers=self._batchers, **match.kwargs)
+        self._in_flight += 1
+        self._lately_in_flight.append(self._in_flight)
+        try:
+            return await match.func(request, batcher=self._batcher, **match.kwargs)
+        finally:
+            self._in_flight -= 1
 
     def _add_headers(self, request: HttpRequest, response: HttpResponse) -> None:
         self._security.process_response(request, response)

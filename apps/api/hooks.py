@@ -15,8 +15,9 @@ from django.views.decorators.http import require_POST
 from apps.api.errors import error_response, not_found, refusal_response
 from apps.api.hook_files import SpooledBody, TooLarge, may_hold_files
 from apps.automation_services import webhooks
-from apps.automation_services.webhooks import Batchers, Receiver
+from apps.automation_services.webhooks import Receiver
 from apps.common import jsontext
+from apps.common.db.batcher import DbBatcher
 from apps.common.db.outages import is_outage, log_outage
 from apps.common.errors import ExecutionError, Invalid, ServiceError
 from apps.outbound.parsers import parse
@@ -36,15 +37,15 @@ def is_quick(request: HttpRequest) -> bool:
 
 @csrf_exempt
 @require_POST
-async def webhook(request: HttpRequest, id: str, token: str, batchers: Batchers | None = None) -> HttpResponse:
-    batchers = batchers or Batchers.unshared()
+async def webhook(request: HttpRequest, id: str, token: str, batcher: DbBatcher | None = None) -> HttpResponse:
+    batcher = batcher or DbBatcher()
     try:
-        receiver = await webhooks.find_receiver(id, token, batchers)
+        receiver = await webhooks.find_receiver(id, token, batcher)
         if receiver is None:
             return not_found(request)
         try:
             with _size_limits():
-                return await _take(request, token, receiver, batchers)
+                return await _take(request, token, receiver, batcher)
         except ServiceError as refusal:
             await webhooks.count_refusal(receiver, refusal)
             raise
@@ -57,7 +58,7 @@ async def webhook(request: HttpRequest, id: str, token: str, batchers: Batchers 
         return error_response(503, "database_unavailable", "The database is not answering. Send the webhook again.")
 
 
-async def _take(request: HttpRequest, token: str, receiver: Receiver, batchers: Batchers) -> HttpResponse:
+async def _take(request: HttpRequest, token: str, receiver: Receiver, batcher: DbBatcher) -> HttpResponse:
     trigger, credentials = receiver.trigger, receiver.credentials
     # A proxy may repeat the URL, and so the token, in a header of its own.
     headers = {name.lower(): value for name, value in request.headers.items() if token not in value}
@@ -85,7 +86,7 @@ async def _take(request: HttpRequest, token: str, receiver: Receiver, batchers: 
 
         receiver.require_readiness()
         event = webhooks.webhook_event(body, headers, query, depth_of_webhook(request.headers))
-        reception = await webhooks.receive(receiver, event, batchers, spooled.files if spooled else ())
+        reception = await webhooks.receive(receiver, event, batcher, spooled.files if spooled else ())
     return _json({"id": reception.run_id, "outcome": reception.outcome}, 202)
 
 

@@ -7,7 +7,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, Self, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from asgiref.sync import sync_to_async
 from django.db import connection, transaction
@@ -41,24 +41,6 @@ from apps.runs.models import WebhookKey
 
 WEBHOOKS_A_MINUTE = 6000
 LONGEST_SHOWN_KEY = 200
-# How long a webhook waits for others to share its queries, and how many need wait no longer.
-LINGER_SECONDS, FULL_BATCH = 0.002, 50
-
-
-class Batchers(NamedTuple):
-    """The way to the database for the webhooks of one event loop."""
-
-    reads: DbBatcher
-    writes: DbBatcher
-
-    @classmethod
-    def shared(cls) -> Self:
-        # Those that were read together come to write together, so there is nothing more to wait for.
-        return cls(DbBatcher(LINGER_SECONDS, lambda: FULL_BATCH), DbBatcher())
-
-    @classmethod
-    def unshared(cls) -> Self:
-        return cls(DbBatcher(), DbBatcher())
 
 
 class _SwitchedOff(Conflict):
@@ -129,9 +111,9 @@ _keys = BulkWriter(WebhookKey, _KeyRow._fields)
 _stored_keys = PreparedQuery(WebhookKey.unscoped.filter(automation__in=IDS, digest__in=ListParam("digests")), _KeyRow)
 
 
-async def find_receiver(automation_id: str, token: str, batchers: Batchers) -> Receiver | None:
+async def find_receiver(automation_id: str, token: str, batcher: DbBatcher) -> Receiver | None:
     """None if there is no such automation or the token is not its own. Raises ServiceError."""
-    return await batchers.reads.submit_once(_find_receivers, (automation_id, token))
+    return await batcher.submit_once(_find_receivers, (automation_id, token))
 
 
 def _find_receivers(urls: list[tuple[str, str]]) -> list[Receiver | None]:
@@ -168,19 +150,19 @@ def webhook_event(body: Any, headers: Mapping[str, str], query: dict[str, Any], 
     return Event("webhook", body, request={"headers": kept, "query": query}, secrets=secrets, depth=depth)
 
 
-async def receive(receiver: Receiver, event: Event, batchers: Batchers, new_files: Sequence[NewFile] = ()) -> Reception:
+async def receive(receiver: Receiver, event: Event, batcher: DbBatcher, new_files: Sequence[NewFile] = ()) -> Reception:
     """Starts a run, unless the filter rejects the event or its key has come before. Raises ServiceError."""
     compiled, trigger = receiver.compiled, receiver.trigger
     masker = receiver.credentials.masker.including(*event.secrets)
     rejection = await _rejection(compiled, event, masker) if trigger.key or trigger.filter else None
     if rejection is not None:
-        return await batchers.writes.submit_once(_store, _Arrival(receiver.automation, None, masker.text(rejection)))
+        return await batcher.submit_once(_store, _Arrival(receiver.automation, None, masker.text(rejection)))
     # Masked and compressed first, because on SQLite every other writer waits for the transaction.
     [run] = new_runs(compiled, [event], masker, timezone.now(), held=default_hold(compiled))
     arrival = _Arrival(receiver.automation, run)
     if new_files:
         return await sync_to_async(_store_with_files)(arrival, new_files)
-    return await batchers.writes.submit_once(_store, arrival)
+    return await batcher.submit_once(_store, arrival)
 
 
 def _store_with_files(arrival: _Arrival, new_files: Sequence[NewFile]) -> Reception:

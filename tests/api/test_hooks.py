@@ -25,6 +25,7 @@ from apps.automation_services import web_threads, webhooks
 from apps.automation_services.storage import measure
 from apps.billing.metering import quota_of
 from apps.common.concurrency import AccountSlots
+from apps.common.db.batcher import DbBatcher
 from apps.common.durations import DAY
 from apps.credentials.masking import MASK
 from apps.expressions.sandbox.pool import sandbox
@@ -101,9 +102,9 @@ def test_webhooks_that_share_a_commit_are_judged_as_if_they_came_in_turn(flow, o
     *_, automation_id, token = flow.api.get(flow.path)["webhook_url"].split("/")
 
     async def send_together(ids):
-        batchers = webhooks.Batchers.shared()
-        receiver = await webhooks.find_receiver(automation_id, token, batchers)
-        sends = [webhooks.receive(receiver, Event("webhook", {"id": id}), batchers) for id in ids]
+        batcher = DbBatcher()
+        receiver = await webhooks.find_receiver(automation_id, token, batcher)
+        sends = [webhooks.receive(receiver, Event("webhook", {"id": id}), batcher) for id in ids]
         return await asyncio.gather(*sends, return_exceptions=True)
 
     with CaptureQueriesContext(connection) as queries:
