@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import random
+import select
 import signal
 import socket
 import sys
@@ -103,6 +104,14 @@ def test_webhooks_that_arrive_together_each_get_their_own_answer(site):
     clients = [send(hook, body) for body in bodies for hook in (*hooks, hooks[0] + "x")]
     assert list(map(status_of, clients)) == [202, 202, 404] * 4 + [400, 400, 404]
     assert [sorted(run["trigger"]["id"] for run in site.runs(hook)) for hook in hooks] == [[1, 2], [1, 2]]
+
+
+def test_a_slow_filter_keeps_no_other_webhook_waiting(site, hook):
+    slow = site.hook(filter="($again := function($n) { $again($n + 1) }; $again(0))")
+    with site.begin(slow, {"Content-Length": 2}, b"{}") as client:
+        assert site.api.post(hook, json={}).status_code == 202
+        assert select.select([client], [], [], 0)[0] == []
+        assert status_of(client) == 400
 
 
 def test_a_small_webhook_needs_no_thread_and_has_the_same_headers(site, hook):
