@@ -60,7 +60,7 @@ def test_a_full_account_refuses_webhooks_and_says_so_everywhere(hook, api, owner
     refusal = hook.post(0)
     assert (refusal["Retry-After"], refusal.json()["error"]["code"]) == ("300", "storage_full")
     usage, health = api.get("/usage"), api.get(hook.path)["health"]
-    assert (usage["storage_limit"], health["state"], len(hook.runs())) == (MEGABYTE, "needs_attention", 3)
+    assert (usage["storage_limit"], health["state"], len(hook.runs())) == (MEGABYTE, "failing", 3)
     send_due_notices(timezone.now())
     [email] = mailoutbox
     pages = [client_of(owner).get(path).text for path in ("/usage", hook.path)]

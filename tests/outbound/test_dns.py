@@ -58,7 +58,7 @@ def test_a_request_goes_to_the_ip_address_that_was_checked(dns, server, host):
 
 def test_libcurl_cannot_look_up_a_name_itself(server, monkeypatch):
     async def without_ip_addresses(self, url):
-        return str(url).encode(), None
+        return str(url).encode(), None, []
 
     # The one name, besides localhost, that leads to this machine without DNS.
     name = socket.gethostname()
