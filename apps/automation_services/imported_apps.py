@@ -1,8 +1,8 @@
 """Saving and deleting an account's own apps."""
 
 import re
-from collections.abc import Collection, Iterable
-from typing import NamedTuple, Self
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple, Self
 
 from django.db import transaction
 from django.utils import timezone
@@ -116,13 +116,20 @@ def replace_event(actor: Actor, slug: str, old: Event, new: Event) -> None:
 
 def readers_of(account: Account, slug: str, events: Collection[str] | None = None) -> list[Automation]:
     """The automations that remember records of an app's events, or of these among them."""
-    automations = Automation.objects.of(account).filter(pk__in=Source.objects.of(account).values("automation"))
-    readers = []
+    return [
+        automation
+        for automation, trigger in app_triggers_with_memory(account.pk)
+        if trigger["app"] == slug and (events is None or trigger["event"] in events)
+    ]
+
+
+def app_triggers_with_memory(account_id: str) -> Iterator[tuple[Automation, dict[str, Any]]]:
+    """Each automation that has polled an app's event, with its trigger as it is written."""
+    automations = Automation.objects.of(account_id).filter(pk__in=Source.objects.of(account_id).values("automation"))
     for automation in automations.select_related("draft", "published").defer("keys"):
         trigger = (automation.published or automation.draft).definition["trigger"]
-        if trigger.get("app") == slug and (events is None or trigger.get("event") in events):
-            readers.append(automation)
-    return readers
+        if trigger.get("type") == "app":
+            yield automation, trigger
 
 
 def _lock(account: Account) -> None:

@@ -10,7 +10,7 @@ from apps.catalogue.lookup import BuiltIn, built_in
 from apps.common import jsontext
 from apps.credentials.masking import MASK
 from apps.credentials.models import Connection
-from tests.catalogue.support import add_note, install
+from tests.catalogue.support import add_note, install, new_ticket
 from tests.support.server import Answer, Server
 
 pytestmark = pytest.mark.usefixtures("desk")
@@ -55,6 +55,21 @@ def test_the_connection_says_where_a_self_hosted_service_is(api, flow):
         flow.do("run")
         flow.advance()
     assert [each.path for each in own.requests + moved.requests] == ["/push/v1/account", "/push/", "/"]
+
+
+def test_a_connection_that_is_polled_leads_elsewhere_only_for_the_same_records(api, flow, server, as_owner):
+    path = "/connections/" + api.post("/apps/desk/connect", TOKEN)["id"]
+    server.routes["/queues/sales/tickets"] = {"tickets": [{"id": 1}]}
+    server.routes["/moved/queues/sales/tickets"] = {"tickets": [{"id": 1}, {"id": 2}]}
+    flow.create(new_ticket(connection="desk")), flow.poll()
+    moved = {"base_url": f"{server.url}/moved"}
+    assert list(api.call("PATCH", path, moved)[1]["error"]["fields"]) == ["base_url"]
+    typed = {"hosts": "127.0.0.1", "base_url": f"{server.url}/other"}
+    assert "remembers the records" in as_owner.post(f"{path}/edit", typed).text
+    assert flow.fires() == []
+    assert as_owner.post(f"{path}/edit", typed | {"same_records": "on"}).status_code == 302
+    api.ok("PATCH", f"{path}?same_records=true", moved)
+    assert flow.fires() == [2]
 
 
 def test_a_token_in_a_base_url_is_shown_nowhere_and_no_expression_reads_it(api, flow, server):

@@ -12,6 +12,7 @@ from rest_framework.response import Response
 
 from apps.api.preconditions import IF_MATCH, check_if_match, etag_of
 from apps.api.views.base import TenantViewSet
+from apps.automation_services.app_connections import keeping_base_url
 from apps.common.jsontext import storable
 from apps.credentials import services
 from apps.credentials.models import Connection, Secret
@@ -82,6 +83,12 @@ class SecretViewSet(mixins.ListModelMixin, TenantViewSet):
         return Response(status=204)
 
 
+class ConnectionChangeSerializer(serializers.Serializer):
+    same_records = serializers.BooleanField(
+        default=False, help_text="The new `base_url` lists the records that automations remember from the old one."
+    )
+
+
 class ConnectionViewSet(mixins.ListModelMixin, TenantViewSet):
     """A connection is addressed by its id or its name. Its credentials can be set, and never read."""
 
@@ -103,18 +110,28 @@ class ConnectionViewSet(mixins.ListModelMixin, TenantViewSet):
     def retrieve(self, request: Request, id: str) -> Response:
         return _connection(self.get_object())
 
-    @extend_schema(request=ANY_CONNECTION, parameters=[IF_MATCH])
+    @extend_schema(request=ANY_CONNECTION, parameters=[IF_MATCH, ConnectionChangeSerializer])
     def update(self, request: Request, id: str) -> Response:
         connection = self.get_object()
-        with _unless_changed(request, self.get_queryset().filter(pk=connection.pk)):
+        with self._changing(connection):
             return _connection(services.replace_connection(self.actor, connection, request.data))
 
-    @extend_schema(request=OpenApiTypes.OBJECT, parameters=[IF_MATCH])
+    @extend_schema(request=OpenApiTypes.OBJECT, parameters=[IF_MATCH, ConnectionChangeSerializer])
     def partial_update(self, request: Request, id: str) -> Response:
         """Changes the fields that are given. A new host, `token_url` or `subject` takes the credentials again."""
         connection = self.get_object()
-        with _unless_changed(request, self.get_queryset().filter(pk=connection.pk)):
+        with self._changing(connection):
             return _connection(services.edit_connection(self.actor, connection, request.data))
+
+    @contextmanager
+    def _changing(self, connection: Connection) -> Iterator[None]:
+        options = ConnectionChangeSerializer(data=self.request.query_params)
+        options.is_valid(raise_exception=True)
+        with (
+            _unless_changed(self.request, self.get_queryset().filter(pk=connection.pk)),
+            keeping_base_url(connection, unless_same_records=options.validated_data["same_records"]),
+        ):
+            yield
 
     def destroy(self, request: Request, id: str) -> Response:
         services.delete_connection(self.actor, self.get_object())

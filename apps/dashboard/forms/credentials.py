@@ -121,6 +121,13 @@ class ConnectionForm(forms.Form):
                 label="Remove what is stored", choices=optional, required=False, widget=forms.CheckboxSelectMultiple
             )
 
+    def ask_about_records(self) -> None:
+        self.fields["same_records"] = forms.BooleanField(
+            label="A new URL has the same records",
+            required=False,
+            help_text="Tick this if you change the URL because the service has moved, or its token has changed.",
+        )
+
     def sections(self) -> list[Section]:
         by_title: dict[str, list[forms.BoundField]] = {"": []}
         for field in self:

@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from apps.accounts.models import Role
+from apps.automation_services.app_connections import keeping_base_url, readers_through
 from apps.automation_services.web_threads import reserve_web_thread
 from apps.automations.queries import automations_using
 from apps.common.errors import ServiceError
@@ -51,9 +52,13 @@ def new(request: SiteRequest) -> HttpResponse:
 @page(Role.EDITOR, FORM, of=Connection)
 def edit(request: SiteRequest, connection: Connection) -> HttpResponse:
     form = CONNECTION_FORMS[connection.type](request.POST or None, stored=connection.fields)
+    if readers_through(connection):
+        form.ask_about_records()
     if form.is_valid():
         with errors_on(form):
-            return _saved(request, services.edit_connection(request.actor, connection, form.changes()))
+            with keeping_base_url(connection, unless_same_records=form.cleaned_data.pop("same_records", False)):
+                edited = services.edit_connection(request.actor, connection, form.changes())
+            return _saved(request, edited)
     return _form_page(request, form, connection.type, connection)
 
 
