@@ -17,7 +17,7 @@ from apps.automations.compiled import CompiledVersion, compiled_versions
 from apps.automations.models import Automation
 from apps.catalogue.lookup import Catalogue
 from apps.catalogue.models import ImportedOperation
-from apps.catalogue.schema import App, Event, Kind
+from apps.catalogue.schema import READING_KEYS, App, Event, Kind
 from apps.common import jsontext
 from apps.common.documents import plain
 from apps.common.durations import MINUTE
@@ -32,14 +32,25 @@ def save_imported(actor: Actor, app: App, operations: Sequence[StoredOperation])
     for operation in operations:
         if operation.kind == Kind.EVENT and former.get(operation.id, operation.source) != operation.source:
             old, new = (Event.parse(jsontext.loads(each)) for each in (former[operation.id], operation.source))
-            if old.described and new.described and old.described.reading == new.described.reading:
-                operation = StoredOperation.of(Kind.EVENT, new.reading_by(old.reading, old.described.is_confirmed))
-            elif old.identity != new.identity:
+            new = _with_corrections_of(old, new).in_place_of(old)
+            operation = StoredOperation.of(Kind.EVENT, new)
+            if new.may_find_old_records(old):
                 read_differently.add(operation.id)
         kept.append(operation)
     with _new_baselines(actor, app.slug, read_differently) as notices:
         save_app(actor, app, kept)
     return notices
+
+
+def _with_corrections_of(old: Event, new: Event) -> Event:
+    """`new`, read as `old` was in all that their descriptions agree on."""
+    assert old.described
+    assert new.described
+    before, now = old.described.reading, new.described.reading
+    changed = {name for name in READING_KEYS if before.get(name) != now.get(name)}
+    reading = {name: value for name, value in old.reading.items() if name not in changed}
+    reading |= {name: value for name, value in now.items() if name in changed}
+    return new.reading_by(reading, is_confirmed=old.described.is_confirmed and reading == old.reading)
 
 
 def confirm_list(
@@ -62,18 +73,22 @@ def confirm_list_of(actor: Actor, compiled: CompiledVersion) -> Confirmation:
     spend(f"samples:{actor.account.pk}", FETCHES_A_MINUTE, MINUTE, "That is a lot of tries. Try again in a minute.")
     confirmation = list_confirmation.read_list(actor, compiled)
     slug = trigger.call.app.slug
-    read_differently = [trigger.event.id] if confirmation.event.identity != trigger.event.identity else []
+    event = confirmation.event.in_place_of(trigger.event)
+    read_differently = [event.id] if event.may_find_old_records(trigger.event) else []
     with _new_baselines(actor, slug, read_differently) as notices:
-        replace_event(actor, slug, trigger.event, confirmation.event)
+        replace_event(actor, slug, trigger.event, event)
     return confirmation._replace(warnings=confirmation.warnings + notices)
 
 
 def with_unconfirmed_list(account: Account, slug: str) -> list[Automation]:
-    """The automations that poll one of this app's events by its description alone."""
+    """The automations that poll one of this app's events by its description alone, or with no known paging."""
     readers = readers_of(account, slug)
     unconfirmed = set()
     for compiled in compiled_versions(each.current_id for each in readers).values():
-        if isinstance(compiled.poll_trigger, EventTrigger) and compiled.poll_trigger.event.is_unconfirmed:
+        trigger = compiled.poll_trigger
+        if isinstance(trigger, EventTrigger) and (
+            trigger.event.is_unconfirmed or "pagination" not in trigger.event.reading
+        ):
             unconfirmed.add(compiled.automation_id)
     return [each for each in readers if each.pk in unconfirmed]
 

@@ -22,7 +22,7 @@ from apps.expressions.scope import Scope
 from apps.outbound.client import HttpClient
 from apps.outbound.render import RequestTemplate
 from apps.outbound.response import OutboundResponse, read_body
-from apps.polling.discovery.fields import is_unique, propose_key
+from apps.polling.discovery.fields import is_unique, propose_created_at, propose_key
 from apps.polling.discovery.listings import listings_in, subject_of
 from apps.polling.discovery.pages import Candidate, FirstPage
 from apps.polling.discovery.probing import FetchPage, choose_pagination
@@ -112,7 +112,9 @@ def _confirm(
     key = _key_of(page, reading)
     reading = place | ({"key": key} if key else {})
     pagination, warning = _pagination_of(page, reading, trigger, fetch_page)
-    reading |= {"pagination": pagination} if pagination else {}
+    # Runs start in the order in which the records were made, whichever way the service lists them.
+    found = {"pagination": pagination, "sort": propose_created_at(records)}
+    reading |= {name: value for name, value in found.items() if value}
     warnings = [each for each in ("" if key else NO_KEY, warning) if each]
     return Confirmation(event.reading_by(reading, is_confirmed=True), len(records), warnings)
 
@@ -121,7 +123,7 @@ def _place_of_records(event: Event, body: Any, response: OutboundResponse) -> di
     """`items` and its kin: the event's own if there is a list there, or else those that inspection would propose."""
     items = event.reading.get("items")
     if isinstance(Path.parse(items).get(body) if items else body, list):
-        return {name: value for name, value in event.reading.items() if name not in ("key", "pagination")}
+        return {name: value for name, value in event.reading.items() if name in ("items", "shape", "columns")}
     # Some services leave an empty list out, so only one that has records can overrule the description.
     found = (each for each in listings_in(body, "json", response.url) if each.has_fields and (each.size or not items))
     best = next(found, None)

@@ -11,7 +11,7 @@ from apps.automations.triggers import PollTrigger
 from apps.catalogue.inputs import check_given, evaluated
 from apps.catalogue.lookup import Catalogue, Entry
 from apps.catalogue.requests import base_url, request_keys, without_inputs
-from apps.catalogue.schema import Action, App, Event, Failure, Kind, Operation, OperationId, Slug
+from apps.catalogue.schema import FOLLOW_LINKS, Action, App, Event, Failure, Kind, Operation, OperationId, Slug
 from apps.common.errors import Invalid
 from apps.common.schema import StrictModel
 from apps.credentials.loading import LoadedCredentials
@@ -142,8 +142,10 @@ class AppTrigger(AppPart):
         keys = call.request_for(event.trigger, present)
         if "each" in keys:
             keys["each"] = call.request_for(event.trigger["each"], present)
-        if event.described and "pagination" in keys and present.intersection(event.described.ordering_inputs):
-            keys["pagination"] = keys["pagination"] | {"read": "all"}
+        if event.described:
+            keys.setdefault("pagination", FOLLOW_LINKS)
+            if present.intersection(event.described.ordering_inputs):
+                keys["pagination"] = keys["pagination"] | {"read": "all"}
         own = {name: getattr(self, name) for name in ("filter", "first_poll", "limit", "hold_above")}
         return EventTrigger.parse(keys | own | {"call": call})
 

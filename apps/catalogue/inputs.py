@@ -36,7 +36,7 @@ _EXPECTED = {
 _MOST_NAMED = 20
 _ESCAPES: dict[str, Callable[[str], str]] = {
     "markup": partial(html.escape, quote=False),
-    "slash_commands": partial(re.compile(r"^([ \t]*)/", re.MULTILINE).sub, r"\1\\/"),
+    "slash_commands": partial(re.compile(r"^([ \t\r]*)/", re.MULTILINE).sub, r"\1\\/"),
 }
 
 
@@ -59,6 +59,8 @@ class Input(StrictModel):
     # The type of a list's elements.
     items: InputType | None = None
     required: bool = False
+    # Null is sent, as to clear a field. For any other input it counts as no value.
+    nullable: bool = False
     # Sent when no value is given. It is no template.
     default: Any = None
     example: Any = None
@@ -85,11 +87,11 @@ class Input(StrictModel):
         keywords = {
             "title": self.title,
             "description": self.help or None,
-            "type": self.type,
+            "type": [self.type, "null"] if self.type and self.nullable else self.type,
             "items": {"type": self.items} if self.items else None,
             "default": self.default,
             "examples": None if self.example is None else [self.example],
-            "enum": list(self.enum) or None,
+            "enum": [*self.enum, None] if self.enum and self.nullable else list(self.enum) or None,
             "pattern": self.pattern,
             "format": self.format,
             "x-has-choices": bool(self.choices) or None,
@@ -101,10 +103,12 @@ class Input(StrictModel):
         takes_empty_text = self.type in ("string", None) and not (self.enum or self.pattern or self.format == "uri")
         if isinstance(value, str) and (self.required or not takes_empty_text):
             return not value.strip()
-        return value is None or value is MISSING
+        return value is MISSING or (value is None and not self.nullable)
 
     def clean(self, value: Any) -> Any:
         """The value as this input's type. Raises ValueError."""
+        if value is None:
+            return None
         value = _as_type(value, self.type)
         if self.items:
             # An element that is an expression may give several values, or none.
@@ -147,7 +151,7 @@ class Input(StrictModel):
             resolved = await template.resolve(scope)
             is_json = self.type == "object" or given.lstrip().startswith("[")
             return json_text(resolved) if is_json else _split_at_written_commas(resolved)
-        value = await DataTemplate.parse(given).value(scope)
+        value = await (template or DataTemplate.parse(given)).value(scope)
         if template and template.expressions and self.type == "array" and not self.items and isinstance(value, str):
             # A record's text is one element, unless the elements are known to be plain, as tags are.
             return [value]
@@ -176,8 +180,8 @@ def check_given(inputs: Inputs, given: Mapping[str, Any]) -> None:
     constants = {name: value for name, value in given.items() if DataTemplate.parse(value).is_constant}
     computed = given.keys() - constants.keys()
     problems = {name: [_unknown_input(name, inputs)] for name in given if name not in inputs}
-    for name in computed & inputs.keys():
-        if inputs[name].type in ("string", "integer", "number", "boolean") and not isinstance(given[name], str):
+    for name in given.keys() & inputs.keys():
+        if inputs[name].type in ("string", "integer", "number", "boolean") and isinstance(given[name], list | dict):
             problems[name] = ["Expected one value, not a list or an object."]
     try:
         cleaned({name: each for name, each in inputs.items() if name not in computed}, constants)
@@ -191,7 +195,7 @@ def cleaned(inputs: Inputs, values: Mapping[str, Any]) -> dict[str, Any]:
     """The values as their inputs' types, with defaults, and without the blank ones. Raises Invalid, keyed by input."""
     result, problems = {}, {}
     for name, each in inputs.items():
-        value = values.get(name)
+        value = values.get(name, MISSING)
         if not each.is_blank(value):
             try:
                 result[name] = each.clean(value)
@@ -213,7 +217,7 @@ async def evaluated(inputs: Inputs, given: Mapping[str, Any], scope: Scope) -> d
         return cleaned(inputs, values)
     except Invalid as error:
         name, [problem] = next(iter(error.fields.items()))
-        if inputs[name].is_blank(values.get(name)):
+        if inputs[name].is_blank(values.get(name, MISSING)):
             raise ExecutionError(f"The input `{name}` is required, and its expression found nothing.") from None
         raise ExecutionError(f"The input `{name}` has a value that it cannot take. {problem}") from None
 

@@ -21,7 +21,9 @@ from apps.expressions.templates import as_text
 SLUG = r"[a-z0-9][a-z0-9_-]{0,63}"
 MAX_OPERATION_ID = 300
 # The keys of a trigger that say how its response is read.
-READING_KEYS = ("items", "shape", "columns", "key", "pagination")
+READING_KEYS = ("items", "shape", "columns", "key", "pagination", "sort")
+# For an imported list with no known paging. Descriptions often leave the header out, and a short list has none.
+FOLLOW_LINKS = {"type": "link", "read": "all"}
 
 Slug = Annotated[str, Field(pattern=f"^{SLUG}$")]
 OperationId = Annotated[str, Field(min_length=1, max_length=MAX_OPERATION_ID, pattern=r"^[^\x00-\x1f]+$")]
@@ -84,6 +86,8 @@ class Described(StrictModel):
     # With any of these a new record can be on any page, so every page is read.
     ordering_inputs: tuple[str, ...] = ()
     is_confirmed: bool = False
+    # Raising it makes the event's automations take a new baseline.
+    baseline_number: int = 0
 
 
 class Event(Operation):
@@ -106,10 +110,27 @@ class Event(Operation):
     def reading(self) -> dict[str, Any]:
         return {name: self.trigger[name] for name in READING_KEYS if name in self.trigger}
 
+    def may_find_old_records(self, former: Self) -> bool:
+        """Whether this imported event may take records for new that were there while `former` was in use."""
+        names = ["key", "pagination"]
+        if former.is_unconfirmed:
+            # It may have looked in the wrong place, and so remember nothing.
+            names += ["items", "shape", "columns"]
+        old, new = former._full_reading, self._full_reading
+        return any(old.get(name) != new.get(name) for name in names)
+
     @property
-    def identity(self) -> dict[str, Any]:
-        """`reading` with the default key written out. It decides which records are found, and how they are known."""
-        return {"key": "id"} | self.reading
+    def _full_reading(self) -> dict[str, Any]:
+        """`reading` with its defaults, as if every page were read."""
+        reading: dict[str, Any] = {"key": "id", "pagination": FOLLOW_LINKS} | self.reading
+        return reading | {"pagination": reading["pagination"] | {"read": "all"}}
+
+    def in_place_of(self, former: Self) -> Self:
+        """A copy of an imported event that keeps the baselines of `former`, unless old records would then fire."""
+        assert self.described
+        assert former.described
+        number = former.described.baseline_number + self.may_find_old_records(former)
+        return self.model_copy(update={"described": self.described.model_copy(update={"baseline_number": number})})
 
     def reading_by(self, reading: dict[str, Any], is_confirmed: bool) -> Self:
         """A copy of an imported event that reads its response in this way."""
@@ -151,7 +172,8 @@ class SignInTest(StrictModel):
 class Checked(StrictModel):
     """What an app's events and actions were checked against."""
 
-    against: Literal["program", "description", "docs"]
+    # `code` is the maker's own library or server, where no description of the API could be had.
+    against: Literal["program", "description", "code", "docs"]
     note: str
 
 

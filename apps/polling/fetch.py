@@ -22,6 +22,8 @@ from apps.polling.state import CachedResponse, SourceState
 from apps.polling.trigger import Endpoint
 from apps.runs.lanes import HeldBack
 
+# Not the epoch, which some services take for no time at all.
+BEFORE_ANY_RECORD = datetime(1971, 1, 1, tzinfo=UTC)
 FIRST_RETRY_PAUSE = 0.25
 LONGEST_RETRY_PAUSE = 5
 _NOT_ASCII = bytes(range(128, 256))
@@ -64,6 +66,9 @@ class SourceFetch:
         if self._compiled_trigger.asks_for_changes:
             began_at = state.cursor.began_at if state.cursor else context.started_at.timestamp()
             since = datetime.fromtimestamp((state.last_success_at or began_at) - self._trigger.overlap, UTC)
+            if state.fires_existing and self._compiled_trigger.app_call:
+                # An app's user cannot see that its event asks only for what is recent.
+                since = BEFORE_ANY_RECORD
             variables["poll"] = {"last_success_at": f"{since:%Y-%m-%dT%H:%M:%SZ}", "checkpoint": state.checkpoint}
         scope = Scope(context.compiled.account_id, variables, {"SESSION_ID": context.id}, context.credentials.secrets)
         if app_call := self._compiled_trigger.app_call:

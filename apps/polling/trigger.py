@@ -48,6 +48,7 @@ class CompiledTrigger:
         "endpoints",
         "filter",
         "filter_reads_parent",
+        "has_known_paging",
         "identity",
         "keeps_versions",
         "max_pages",
@@ -77,6 +78,9 @@ class CompiledTrigger:
         )
         self.reads_until_known = trigger.pagination is not None and trigger.pagination.read == "until_known"
         self.max_pages = _max_pages(trigger)
+        self.has_known_paging = bool(
+            trigger.event.trigger.get("pagination") if isinstance(trigger, EventTrigger) else trigger.pagination
+        )
         # A request that reads `poll.…` lists what changed, not all that there is.
         inputs = trigger.call.given if isinstance(trigger, EventTrigger) else None
         expressions = expressions_in(_as_json([trigger.url, trigger.headers, _request(trigger), inputs]))
@@ -154,12 +158,11 @@ def _source_id(compiled: CompiledVersion, trigger: PollTrigger, url: str) -> str
     if isinstance(trigger, EventTrigger):
         # A fix to the app takes no new baseline, unless it gives the records other keys and they would all seem new.
         call = trigger.call
-        named = [call.app.slug, call.operation.id, call.connection, call.given, trigger.key or ["id"]]
+        named: list[Any] = [call.app.slug, call.operation.id, call.connection, call.given, trigger.key or ["id"]]
         if each:
             named.append(each.key or ["id"])
         if trigger.event.described:
-            # A correction of an imported event may also bring old records to light.
-            named.append(trigger.event.identity)
+            named.append(trigger.event.described.baseline_number)
         return _digest(compiled.automation_id, named, _constants(call.given, context))
     if each:
         both = [_reading(trigger, trigger.url[0], context), _reading(each, each.url, context)]

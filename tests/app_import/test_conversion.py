@@ -64,6 +64,36 @@ def test_path_query_header_and_body_fields_are_the_inputs(call):
     assert request.json == {"id": 3, "text": "Seen"}
 
 
+@pytest.mark.parametrize(
+    ("path", "name", "repeats"),
+    [("/orders/{id}", "id", True), ("/orders/{orderId}/notes", "orderId", True), ("/teams/{id}/members", "id", False)],
+)
+def test_a_required_field_that_repeats_the_path_is_given_once(call, path, name, repeats):
+    body = sending(thing(**{name: NUMBER}) | {"required": [name]})
+    operation = {"operationId": "do", "parameters": [parameter(name, NUMBER, "path")], "requestBody": body}
+    root = described({path: {"put": operation}})
+    assert Converted(root).actions["do"].inputs[f"body_{name}"].required is not repeats
+    assert call(root, {name: 7, f"body_{name}": 0}).json == {name: 0}
+    if repeats:
+        assert call(root, {name: 7}).json == {name: 7}
+
+
+@pytest.mark.parametrize(
+    "nullable",
+    [
+        {"type": ["string", "null"]},
+        TEXT | {"nullable": True},
+        TEXT | {"x-nullable": True},
+        {"anyOf": [TEXT, {"type": "null"}]},
+    ],
+)
+def test_null_is_sent_where_a_field_takes_it(call, nullable):
+    body = thing(due=nullable, owner=nullable, note=nullable, unused=nullable, title=TEXT) | {"required": ["due"]}
+    root = described({"/x": {"patch": {"operationId": "do", "requestBody": sending(body)}}})
+    given = {"due": None, "owner": "{{ null }}", "note": "{{ trigger.nothing }}", "title": None}
+    assert call(root, given).json == {"due": None, "owner": None}
+
+
 def test_a_form_writes_nested_values_with_brackets(call):
     body = sending(
         thing(amount=NUMBER, items=many(thing(price=TEXT))),

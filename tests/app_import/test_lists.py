@@ -145,3 +145,38 @@ def test_importing_a_list_that_is_described_anew_takes_a_baseline(imported, flow
     flow.create(TRIGGER), flow.do("publish"), work()
     [notice] = imported(many(ORDER), parameter("page", NUMBER))
     assert ("new baseline" in notice, flow.fires()) == (True, [])
+
+
+def test_a_list_that_has_moved_takes_no_baseline(imported, flow, server):
+    imported(thing(orders=many(ORDER)))
+    server.routes["/v1/orders"] = {"orders": records(1)}
+    flow.create(TRIGGER), flow.do("publish"), work()
+    server.routes["/v1/orders"] = {"data": records(2, 1)}
+    assert imported(thing(data=many(ORDER))) == []
+    assert flow.fires() == [2]
+
+
+@pytest.mark.parametrize("at_first", [[], [1]])
+def test_a_list_that_outgrows_one_page_follows_links_that_its_description_leaves_out(imported, flow, server, at_first):
+    imported(many(ORDER))
+    server.routes["/v1/orders"] = records(*at_first)
+    flow.create(TRIGGER), flow.poll()
+    server.routes["/v1/orders"] = Answer(records(3), headers={"Link": '</v1/more>; rel="next"'})
+    server.routes["/v1/more"] = records(2, *at_first)
+    assert (flow.poll()["warnings"], sorted(each["id"] for each in flow.delivered())) == ([], [2, 3])
+
+
+def test_other_signs_of_more_pages_name_the_cure(imported, flow, server, as_owner):
+    imported(thing(orders=many(ORDER)))
+    server.routes["/v1/orders"] = {"orders": records(1)}
+    flow.create(TRIGGER), flow.poll()
+    server.routes["/v1/orders"] = {"orders": records(3), "next": f"{server.url}/v1/more"}
+    assert "Confirm the list on its app's page" in flow.poll()["warnings"][0]
+    assert f"{flow.path}/confirm-list" in as_owner.get("/apps/shop").text
+
+
+def test_runs_start_in_the_order_in_which_their_records_were_made(imported, flow, server):
+    imported(many(ORDER))
+    server.routes["/v1/orders"] = [{"id": day, "created_at": f"2020-01-0{day}T09:00:00Z"} for day in (3, 2, 1)]
+    flow.create(TRIGGER | {"first_poll": "run"}), flow.edit(concurrency=1), flow.poll()
+    assert [each["id"] for each in flow.delivered()] == [1, 2, 3]

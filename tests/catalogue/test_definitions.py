@@ -205,10 +205,40 @@ def test_a_record_s_text_mentions_nobody_in_a_chat(app, server):
 
 def test_a_record_s_text_is_no_quick_action_in_gitlab(app, server):
     body = "/label ~mail\n{{ trigger.text }}"
-    app("gitlab").run("add_comment", {"text": "/close\na/b\n /delete"}, project="acme/shop", number=1, body=body)
+    app("gitlab").run("add_comment", {"text": "/close\na/b\n\r/delete"}, project="acme/shop", number=1, body=body)
     [request] = server.requests
     assert request.path == "/api/v4/projects/acme%2Fshop/issues/1/notes"
-    assert request.json["body"] == "/label ~mail\n\\/close\na/b\n \\/delete"
+    assert request.json["body"] == "/label ~mail\n\\/close\na/b\n\r\\/delete"
+
+
+@pytest.mark.parametrize(
+    ("slug", "action", "path"),
+    [("linear", "add_comment", "/graphql"), ("shopify", "add_tags", "/admin/api/2026-10/graphql.json")],
+)
+def test_graphql_errors_fail_a_step_that_has_its_own_fail_when(app, server, slug, action, path):
+    server.routes[path] = {"data": None, "errors": [{"message": "Access denied"}]}
+    service = app(slug)
+    service.part["fail_when"] = "false"
+    run = service.run(action, **example_inputs(service.entry.operation(Kind.ACTION, action)))
+    assert run["error"].endswith("refused the request. (Access denied)")
+
+
+def test_an_event_that_asks_for_changes_can_run_the_existing_records(app, server):
+    airtable = app("airtable")
+    airtable.part["first_poll"] = "run"
+    airtable.watch("new_record", base="app1", table="Leads")
+    server.routes["/v0/app1/Leads"] = {"records": [{"id": "rec1", "createdTime": "2020-01-01T09:00:00.000Z"}]}
+    assert (len(airtable.poll()), airtable.poll()) == (1, [])
+    assert ["'1971-" in each.query["filterByFormula"] for each in server.received("/v0/app1/Leads")] == [True, False]
+
+
+def test_an_object_is_refused_where_text_is_expected(app):
+    slack = app("slack")
+    step = slack.part | {"id": "tell", "action": "send_message", "with": {"channel": "C1", "text": {"a": 1}}}
+    _, answer = slack.flow.api.call(
+        "POST", "/automations", {"name": "x", "trigger": {"type": "manual"}, "steps": [step]}
+    )
+    assert list(answer["error"]["fields"]) == ["steps.0.with.text"]
 
 
 def test_slack_s_refusal_names_the_cure(app, server):
@@ -234,7 +264,7 @@ def test_telegram_is_told_to_drop_only_what_has_been_stored(app, server):
 
 
 def test_the_manual_lists_every_app_s_operations_and_how_they_were_checked():
-    words = {"program": "A program", "description": "A description", "docs": "Prose docs"}
+    words = {"program": "A program", "description": "A description", "code": "Its maker's code", "docs": "Prose docs"}
     rows = [line.split("|")[1:-1] for line in (ROOT / "docs" / "apps.md").read_text().splitlines()]
     rows = [[cell.strip() for cell in row] for row in rows]
     for slug in built_in_slugs():

@@ -27,6 +27,7 @@ DESCRIPTION_LENGTH = 300
 
 # OpenAPI says to ignore parameters for the first three, and the client writes the rest.
 _OWN_HEADERS = frozenset({"accept", "content-type", "authorization", "content-length", "host", "accept-encoding"})
+_ID_OF_SOMETHING = re.compile(r".+([_-]id|Id|ID)")
 _FORMATS = {"xml": "xml", "text/csv": "csv", "ndjson": "ndjson", "text/": "text"}
 
 
@@ -56,7 +57,7 @@ class RequestBuilder:
             elif parameter.place not in ("path", "header", "cookie"):
                 raise Unusable(f"Its parameter `{parameter.name}` has no valid `in`.")
         if operation.body and (operation.method not in ("GET", "HEAD") or operation.body.required):
-            headers |= self._add_body(operation.body)
+            headers |= self._add_body(operation.body, operation.path)
         if operation.response:
             headers |= self._add_format(operation.response)
         self.keys |= {name: value for name, value in (("query", query), ("headers", headers)) if value}
@@ -77,7 +78,7 @@ class RequestBuilder:
             templates[written] = self._text(parameter) if name == written else self._call("$urlPath", parameter)
         return "".join(templates[piece] if index % 2 else literal(piece) for index, piece in enumerate(pieces))
 
-    def _add_body(self, body: Content) -> dict[str, str]:
+    def _add_body(self, body: Content, path: str) -> dict[str, str]:
         """Returns the headers that the body needs."""
         shape, bare_type = self._schemas.shape(body.schema), body.media_type.partition(";")[0].strip().lower()
         fields = self._sent(self._fields(shape, "body"))
@@ -100,10 +101,23 @@ class RequestBuilder:
             content = Shape(keywords={"description": f"Text or a file, sent as {bare_type}."})
             self.keys["body"] = self._value(Parameter("body", "body", content, body.required))
         elif fields:
-            self.keys["json"] = {literal(each.name): self._value(each) for each in fields}
+            self.keys["json"] = {literal(each.name): self._json_field(each, path) for each in fields}
         else:
             self.keys["json"] = self._value(Parameter("body", "body", shape, body.required))
         return {} if bare_type == JSON or "*" in bare_type else {"Content-Type": literal(body.media_type)}
+
+    def _json_field(self, field: Parameter, path: str) -> str:
+        """Its template. A required field that repeats a value of the path, as a PUT's `id` does, need not be given."""
+        in_path = self.inputs.get(field.name) if f"{{{field.name}}}" in path else None
+        # In `/teams/{id}/members`, the body's `id` may as well be the member's.
+        means_the_same = path.rstrip("/").endswith(f"{{{field.name}}}") or _ID_OF_SOMETHING.fullmatch(field.name)
+        repeats_path = field.required and means_the_same and in_path and in_path.type == field.shape.type
+        if repeats_path:
+            field = replace(field, required=False, description="By default, the same as in the path.")
+        name = self._add_input(field, nullable=field.shape.is_nullable)
+        if repeats_path:
+            return f"{{{{ $exists(input.`{name}`) ? input.`{name}` : input.`{field.name}` }}}}"
+        return input_template(name)
 
     def _add_format(self, response: Content) -> dict[str, str]:
         """Returns the header that asks for the media type which the description was read for."""
@@ -142,15 +156,15 @@ class RequestBuilder:
     def _call(self, function: str, parameter: Parameter) -> str:
         return f"{{{{ {function}(input.`{self._add_input(parameter)}`) }}}}"
 
-    def _add_input(self, parameter: Parameter) -> str:
+    def _add_input(self, parameter: Parameter, nullable: bool = False) -> str:
         """Its name, which says where it is sent if another input has the parameter's own."""
         name = re.sub(r"[`\\]", "_", text_of(parameter.name, 200))
         while name in self.inputs:
             name = f"{parameter.place}_{name}"
-        self.inputs[name] = self._input(parameter)
+        self.inputs[name] = self._input(parameter, nullable)
         return name
 
-    def _input(self, parameter: Parameter) -> Input:
+    def _input(self, parameter: Parameter, nullable: bool) -> Input:
         shape, keywords = parameter.shape, parameter.shape.keywords
         element = self._schemas.shape(keywords.get("items")) if shape.type == "array" else shape
         is_file = keywords.get("format") == "binary" and parameter.place == "body"
@@ -167,6 +181,7 @@ class RequestBuilder:
             type=None if is_file else shape.type,
             items=element.type if shape is not element else None,
             required=parameter.required,
+            nullable=nullable,
             default=default if parameter.required else None,
             example=shortened(keywords["example"]) if is_scalar(keywords.get("example")) else None,
             enum=enum,

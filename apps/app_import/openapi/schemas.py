@@ -38,6 +38,7 @@ class Shape:
     required: frozenset[str] = frozenset()
     # All its other keywords.
     keywords: dict[str, Any] = field(default_factory=dict)
+    is_nullable: bool = False
 
 
 class Schemas:
@@ -64,8 +65,9 @@ class Schemas:
             return [self.shape(each, depth + 1) for each in list_of(schema.get(keyword))[:MAX_COMBINED]]
 
         required = frozenset(name for name in list_of(schema.get("required")) if isinstance(name, str))
-        own = Shape(_type_of(schema), dict_of(schema.get("properties")), required, schema)
-        alternatives = [each for each in shapes("oneOf") + shapes("anyOf") if each.keywords.get("type") != "null"]
+        own = Shape(_type_of(schema), dict_of(schema.get("properties")), required, schema, _allows_null(schema))
+        choices = shapes("oneOf") + shapes("anyOf")
+        alternatives = [each for each in choices if each.keywords.get("type") != "null"]
         parts = [own, *shapes("allOf"), *([_any_of(alternatives)] if alternatives else [])]
         if len(parts) == 1:
             return own
@@ -74,6 +76,7 @@ class Schemas:
             _properties_of(parts, "allOf"),
             frozenset().union(*(part.required for part in parts)),
             {key: value for part in reversed(parts) for key, value in part.keywords.items()},
+            any(each.is_nullable for each in parts + choices),
         )
 
     def example(self, schema: Any) -> Any:
@@ -132,6 +135,12 @@ def _type_of(schema: dict[str, Any]) -> str | None:
         return "object" if "properties" in schema else "array" if "items" in schema else None
     types = [each for each in (written if isinstance(written, list) else [written]) if each != "null"]
     return types[0] if len(types) == 1 and types[0] in TYPES else None
+
+
+def _allows_null(schema: dict[str, Any]) -> bool:
+    """As OpenAPI 3.1, 3.0 or 2 says so."""
+    written = schema.get("type")
+    return written == "null" or "null" in list_of(written) or True in (schema.get("nullable"), schema.get("x-nullable"))
 
 
 def _any_of(alternatives: list[Shape]) -> Shape:

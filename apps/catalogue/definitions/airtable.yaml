@@ -4,8 +4,10 @@ keywords: [database, spreadsheet]
 icon: airtable
 docs: https://airtable.com/developers/web/api/introduction
 checked:
-  against: docs
-  note: Airtable publishes no description of its API. The requests for records were compared with its JavaScript library.
+  against: code
+  note: >-
+    Airtable publishes no description. Listing, paging, creating and updating were compared with the requests that its
+    JavaScript library sends. The formulas, the sign-in's test and the choices rest on prose docs.
 url: https://api.airtable.com
 needs_connection: true
 

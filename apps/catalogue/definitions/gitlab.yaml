@@ -4,10 +4,10 @@ keywords: [git, code, ci]
 icon: gitlab
 docs: https://docs.gitlab.com/api/rest/
 checked:
-  against: description
+  against: code
   note: >-
-    The parameters of its events and actions were checked against the API's declarations in GitLab's source. The fields
-    of the sample records and the sign-in were not.
+    The parameters of its events and actions were read in the API's declarations in GitLab's source. The fields of the
+    sample records and the sign-in were not checked.
 url: https://gitlab.com
 
 sign_in:

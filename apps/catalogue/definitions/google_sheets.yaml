@@ -3,7 +3,10 @@ summary: Rows of a spreadsheet.
 keywords: [table]
 icon: googlesheets
 docs: https://developers.google.com/workspace/sheets/api/reference/rest
-checked: {against: description, note: Requests and fields were checked against Google's discovery document for the API.}
+checked:
+  against: description
+  note: >-
+    Requests and fields were compared, by reading, with Google's discovery document for the API.
 url: https://sheets.googleapis.com
 needs_connection: true
 

@@ -6,8 +6,8 @@ docs: https://developer.atlassian.com/cloud/jira/platform/rest/v3/
 checked:
   against: description
   note: >-
-    Requests were checked against a copy of Atlassian's OpenAPI description. It leaves out an issue's own fields, which
-    each site defines.
+    Requests were validated against a third party's copy of Atlassian's OpenAPI description. It leaves out an issue's
+    own fields, which each site defines.
 needs_connection: true
 failures:
   # Jira takes a request with a bad token for an anonymous one, and answers 200 with no issues.

@@ -7,6 +7,8 @@ checked: {against: description, note: Every query and its variables were validat
 url: https://api.linear.app
 needs_connection: true
 defaults: {method: POST, url: /graphql}
+failures:
+  - {path: "errors[0].message", message: Linear refused the request.}
 
 sign_in:
   - id: key

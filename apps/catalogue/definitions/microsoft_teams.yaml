@@ -2,7 +2,11 @@ name: Microsoft Teams
 summary: Messages to a Teams channel or chat.
 keywords: [chat, workflows]
 docs: https://learn.microsoft.com/connectors/teams/#microsoft-teams-webhook
-checked: {against: docs, note: Written from descriptions of the Workflows webhook and of Adaptive Cards.}
+checked:
+  against: code
+  note: >-
+    The card was validated with Microsoft's Adaptive Cards library, which shows its text as it is. The message around
+    the card, and the limit on its size, rest on prose docs.
 needs_connection: true
 
 sign_in:
@@ -22,7 +26,8 @@ actions:
       It is sent as plain text on a card. Teams answers once the workflow has started, so a workflow that fails later
       shows only in its own history.
     inputs:
-      text: {title: Message, format: multiline, required: true}
+      # Teams posts no message of over 28 KB, counted in UTF-16, but the webhook accepts one.
+      text: {title: Message, format: multiline, required: true, cut_at: 12000, cut_unit: bytes}
     request:
       method: POST
       url: ""

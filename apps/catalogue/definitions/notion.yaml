@@ -4,8 +4,10 @@ keywords: [wiki, notes]
 icon: notion
 docs: https://developers.notion.com/reference/intro
 checked:
-  against: description
-  note: Requests and fields were checked against the types in Notion's own JavaScript library, for version 2025-09-03.
+  against: code
+  note: >-
+    Requests and fields were compared, by reading, with the types in Notion's own JavaScript library, for version
+    2025-09-03.
 url: https://api.notion.com
 needs_connection: true
 defaults:

@@ -8,6 +8,8 @@ checked:
   note: Every query and its variables were validated against Shopify's GraphQL schema for the Admin API, version 2026-10.
 needs_connection: true
 defaults: {method: POST, url: /admin/api/2026-10/graphql.json}
+failures:
+  - {path: "errors[0].message", message: Shopify refused the request.}
 
 shared:
   shop: &shop {title: Shop, required: true, pattern: '^[\w-]+\.myshopify\.com$', example: acme.myshopify.com}

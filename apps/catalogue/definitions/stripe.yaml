@@ -3,7 +3,11 @@ summary: Payments, invoices, subscriptions and customers.
 keywords: [billing, checkout]
 icon: stripe
 docs: https://docs.stripe.com/api
-checked: {against: description, note: Requests and fields were checked against a copy of Stripe's OpenAPI description.}
+checked:
+  against: description
+  note: >-
+    Requests and fields were validated against a third party's copy of Stripe's OpenAPI description. The parameters
+    and the types of event are also in Stripe's own Python library.
 url: https://api.stripe.com
 needs_connection: true
 

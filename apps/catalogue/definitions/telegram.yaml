@@ -4,8 +4,10 @@ keywords: [chat]
 icon: telegram
 docs: https://core.telegram.org/bots/api
 checked:
-  against: docs
-  note: Telegram publishes no schema. Its methods were read in the grammY library's copy of the Bot API's docs.
+  against: code
+  note: >-
+    Telegram publishes no schema. The parameters, and how updates are handed out and dropped, were read in the source
+    of its Bot API server, version 10.0. The limits on length and rate rest on prose docs.
 needs_connection: true
 
 sign_in:

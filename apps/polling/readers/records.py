@@ -224,8 +224,8 @@ class RecordReader(SourceReader):
         self.is_baseline |= is_baseline
         self.diagnostics.records += len(records)
         self._warn([page.extracted.warning, *difference.warnings])
-        if self.trigger.pagination is None:
-            self._warn([more_pages_warning(page.response, page.body, len(records))])
+        if not self.compiled_trigger.has_known_paging and cursor.position is None and page.next_position is None:
+            self._warn([more_pages_warning(page.response, page.body, len(records), self.trigger)])
         self.state.cached = None
         self.state.cursor = cursor
         cursor.is_whole &= page.extracted.is_whole
