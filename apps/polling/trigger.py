@@ -78,9 +78,10 @@ class CompiledTrigger:
         )
         self.reads_until_known = trigger.pagination is not None and trigger.pagination.read == "until_known"
         self.max_pages = _max_pages(trigger)
-        self.has_known_paging = bool(
-            trigger.event.trigger.get("pagination") if isinstance(trigger, EventTrigger) else trigger.pagination
-        )
+        self.has_known_paging = trigger.pagination is not None
+        if isinstance(trigger, EventTrigger):
+            # A built-in event has all the paging that it needs. An imported one with none only follows any links.
+            self.has_known_paging = not trigger.event.described or "pagination" in trigger.event.reading
         # A request that reads `poll.…` lists what changed, not all that there is.
         inputs = trigger.call.given if isinstance(trigger, EventTrigger) else None
         expressions = expressions_in(_as_json([trigger.url, trigger.headers, _request(trigger), inputs]))

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from apps.automations.app_parts import EventTrigger
-from apps.automations.triggers import PollTrigger
 from apps.expressions.coercion import as_number, as_truth
 from apps.expressions.paths import format_path
 from apps.outbound.response import OutboundResponse
@@ -71,13 +69,11 @@ def values_in(document: Any, skip: str | None = None) -> Iterator[Value]:
                 yield child
 
 
-def more_pages_warning(response: OutboundResponse, body: Any, record_count: int, trigger: PollTrigger) -> str:
+def more_pages_warning(response: OutboundResponse, body: Any, record_count: int, cure: str) -> str:
     """A warning for a trigger that reads only this page. It is empty if nothing says that there are more."""
     sign = sign_of_more_pages(response, body, record_count)
     if not sign:
         return ""
-    is_imported = isinstance(trigger, EventTrigger) and trigger.event.described
-    cure = "Confirm the list on its app's page" if is_imported else "Set `pagination`"
     return f"The source has more pages: {sign}. {cure}, or records beyond the first page are missed."
 
 

@@ -225,7 +225,8 @@ class RecordReader(SourceReader):
         self.diagnostics.records += len(records)
         self._warn([page.extracted.warning, *difference.warnings])
         if not self.compiled_trigger.has_known_paging and cursor.position is None and page.next_position is None:
-            self._warn([more_pages_warning(page.response, page.body, len(records), self.trigger)])
+            cure = "Confirm the list on its app's page" if self.compiled_trigger.app_call else "Set `pagination`"
+            self._warn([more_pages_warning(page.response, page.body, len(records), cure)])
         self.state.cached = None
         self.state.cursor = cursor
         cursor.is_whole &= page.extracted.is_whole
