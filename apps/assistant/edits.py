@@ -16,6 +16,7 @@ from apps.assistant.results import Result
 from apps.automation_services import lifecycle
 from apps.automation_services.written_credentials import hosts_of
 from apps.automations.compiled import compiled_version
+from apps.automations.flow import all_steps
 from apps.billing.metering import quota_of
 from apps.common import jsontext
 from apps.common.errors import ServiceError
@@ -108,10 +109,7 @@ def events(task: Task, document: Document) -> list[str]:
 
 
 def _steps(document: Document) -> list[Document]:
-    steps = list(document.get("steps") or ())
-    for step in steps:
-        steps += step.get("steps") or ()
-    return steps
+    return [step for _, step in all_steps(document.get("steps") or [])]
 
 
 def _place_for(target: str, step: Document) -> tuple[Document, str] | None:

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from apps.accounts.actors import Actor
 from apps.accounts.models import Role
-from apps.assistant.language.fields import MOST_CHOICES, Fields
+from apps.assistant.language.fields import MOST_CHOICES, MOST_SAMPLES, Fields
 from apps.assistant.language.matching import Names, Reference
 from apps.assistant.language.meanings import Request
 from apps.assistant.language.schedules import interval_text
 from apps.assistant.language.text import Question, quoted
 from apps.assistant.language.understanding import understand
+from apps.assistant.language.vocabulary import words_of
 from apps.assistant.results import Result
 from apps.assistant.samples import Samples, stored_samples
 from apps.automation_services.inspection import Inspection, inspect_source
@@ -24,8 +25,6 @@ from apps.automations.models import Automation
 from apps.billing.services import check_room
 from apps.common.errors import ExecutionError, Invalid, ServiceError
 from apps.outbound.urls import parse_url
-
-FETCHED_RECORDS = 100
 
 
 @dataclass(frozen=True)
@@ -65,12 +64,18 @@ class Topic:
         default = compiled.document.effective_schedule
         return compiled.definition.get("schedule") or ({"every": interval_text(default.seconds)} if default else None)
 
+    def is_about(self, noun: str) -> bool:
+        """Whether its name or its trigger calls the records so."""
+        trigger = self.automation.draft.definition["trigger"]
+        names = [self.automation.name, *(trigger.get(key) for key in ("url", "items", "event", "output"))]
+        return words_of(noun)[0] in words_of(str(names))
+
     def fields(self, *, fetch: bool = False) -> Fields:
         if fetch and not self.samples.suffice:
             records = self.samples.records
             # A source that is down leaves the field names unchecked, which the reply says.
             with suppress(ServiceError):
-                records = sample_records(self.actor, self.automation.draft.definition, FETCHED_RECORDS) + records
+                records = sample_records(self.actor, self.automation.draft.definition, MOST_SAMPLES) + records
             self.samples, self._fields = Samples(records, suffice=True), None
         self._fields = self._fields or Fields(self.samples.records)
         return self._fields

@@ -51,11 +51,10 @@ def respond(
     result = Turn(actor, conversation).take(message)
     text = storable("\n".join(result.lines))
     with transaction.atomic():
-        subject = Automation.objects.of(actor.account).filter(pk=conversation.automation_id).first()
-        conversation.automation = subject
+        conversation.automation = Automation.objects.of(actor.account).filter(pk=conversation.automation_id).first()
         conversation.save()
         conversation.exchanges.create(message=_for_keeping(message[:MAX_LENGTH]), reply=_for_keeping(text))
-    return Reply(text, result.applied, result.choices, conversation, subject, result.changes)
+    return Reply(text, result.applied, result.choices, conversation, conversation.automation, result.changes)
 
 
 def _author(actor: Actor) -> str:

@@ -54,6 +54,18 @@ def test_a_new_destination_gets_the_records_once_it_is_published(chat, flow):
     assert [request.json for request in flow.server.received("/new")] == [{"id": 4}]
 
 
+def test_a_word_that_may_mean_only_some_records_is_asked_about(chat, flow):
+    assert "all records, not only “refunds”" in chat.only_says("send refunds to https://other.example/in")
+    chat.does("yes")
+    assert [step["url"] for step in draft(flow)["steps"]] == ["https://other.example/in"]
+
+
+@pytest.mark.parametrize("noun", ["orders", "tickets", "events"])
+def test_the_name_or_the_source_says_what_the_records_are_called(chat, flow, noun):
+    flow.edit({"url": f"{flow.server.url}/v2/tickets.json"})
+    chat.does(f"send {noun} to https://other.example/in")
+
+
 def test_with_several_destinations_it_asks_which(chat, flow):
     flow.edit(steps=[flow.step("first"), flow.step("second", headers={"X-Team": "a"})])
     chat.only_says("change the destination to https://other.example/in")

@@ -76,14 +76,15 @@ class Comparison:
             # Every sample's list is empty, so nothing shows whether it holds texts or objects.
             shapes = (RecordField(each, [[""]]) for each in (path, f"{path}.name"))
             return Condition("any", [Comparison(shape, self.fields).test(op, values) for shape in shapes])
+        if op == "equals" and self.field.holds(int, float) and values.words.plain in ("positive", "negative"):
+            return self._rule("greater_than" if first.plain == "positive" else "less_than", 0)
         if op == "one_of" or (op == "equals" and not self.field.holds(list)):
             return self._equal(values, as_list=op == "one_of")
         if op in ("equals", "contains", "starts_with", "ends_with"):
             if len(values.texts) > 1 and (not values.link or (values.link == "and" and op.endswith("_with"))):
                 raise values.any_or_all()
             texts = (self._text(each) if self.field.holds(list) else each.literal for each in values.texts)
-            rules = [self._rule("contains" if op == "equals" else op, text) for text in texts]
-            return values.joined(rules)
+            return values.joined([self._rule("contains" if op == "equals" else op, text) for text in texts])
         if len(values.texts) != 1 + (op == "between"):
             raise Question(f"Which value should `{path}` be compared with?", [first.typed], values.words)
         if op == "matches":

@@ -13,7 +13,7 @@ from apps.assistant.language.vocabulary import is_reserved, record_nouns, words_
 from apps.expressions.fields import find_fields
 from apps.expressions.paths import Parts, format_path
 
-MOST_CHOICES, _MOST_SAMPLES, _MOST_FIELDS, _DEEPEST = 12, 100, 500, 6
+MOST_CHOICES, MOST_SAMPLES, _MOST_FIELDS, _DEEPEST = 12, 100, 500, 6
 # Words that a name may have or lack and still mean the same: `created_at` is "created", `is_paid` is "paid".
 _SORTS = ({"at", "on", "date", "time", "timestamp"}, {"number", "num", "count"}, {"address", "url"}, {"amount"})
 _SLIGHT = {"is", "has", "to", "the"}.union(*_SORTS)
@@ -69,7 +69,7 @@ class Fields:
     """The fields of some sample records."""
 
     def __init__(self, samples: Sequence[Any]) -> None:
-        found = find_fields(samples[:_MOST_SAMPLES], max_depth=_DEEPEST, max_fields=_MOST_FIELDS)
+        found = find_fields(samples[:MOST_SAMPLES], max_depth=_DEEPEST, max_fields=_MOST_FIELDS)
         for parts, values in list(found.items()):
             elements = [each for value in values if isinstance(value, list) for each in value]
             inside = find_fields(elements, max_depth=2, max_fields=max(_MOST_FIELDS - len(found), 0))

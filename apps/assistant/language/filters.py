@@ -129,11 +129,8 @@ class _Reader:
         traits = self._traits(value)[0] if not value.is_quoted and self._fits(value) else []
         return bool(traits) and not any(each in self.fields.inside(field) for each, _ in traits)
 
-    def _comparison(self, name: Text) -> Comparison:
-        return Comparison(self.fields.resolve(name), self.fields)
-
     def _of_field(self, name: Text, op: str, values: Items | None, verb: Text) -> Condition:
-        comparison = self._comparison(name)
+        comparison = Comparison(self.fields.resolve(name), self.fields)
         if values is None:
             return comparison.state(op, verb)
         foreign = [each for each in values.texts[1:] if op != "contains" and self._is_foreign(each, comparison.field)]
@@ -149,7 +146,8 @@ class _Reader:
         if op == "has" or (op in ("is", "equals") and not is_figure(values.texts[0])):
             # What follows "with" is a field that is filled in, or a value as in "with the bug label".
             named = [each for each in values.texts if self.fields.called(each.literal) or not self._fits(each)]
-            present = {each: self._comparison(each).present() for each in named if op == "has"}
+            fields = {each: self.fields.resolve(each) for each in named if op == "has"}
+            present = {each: Comparison(field, self.fields).present() for each, field in fields.items()}
             return values.joined([present.get(each) or self._description(Items([each])) for each in values.texts])
         count, *unit = values.texts[-1].words()
         said, form = verb.through(values.words), f"where {{}} {verb.through(values.words).typed}"

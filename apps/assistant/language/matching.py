@@ -42,6 +42,8 @@ class Match(NamedTuple):
     # The words that nothing accounts for, and the clause with only those and the small words between them.
     rest: list[Text]
     remainder: Text
+    # The words that were taken for what the records are called, and that may mean only some of them.
+    nouns: list[Text]
     about: Reference = Reference()
 
     @property
@@ -128,14 +130,15 @@ def _match(intent: Intent, clause: Text, masked: Text) -> Match:
             if all(slots.get(name, value) == value for name, value in values.items()):
                 slots |= values
                 used.append(clause.part(*found.span()))
-    if "records" in intent.rest:
-        # In "the weekend sale" and "email the customer" such a word is not what the records are called.
-        nouns = [word for word in masked.words() if word.plain in record_nouns()]
-        used += [word for word in nouns if has(word, ".*s, data") or has(word.before, "{before_noun} $")]
+    nouns = [word for word in masked.words() if word.plain in record_nouns() and not any(map(word.overlaps, used))]
+    # In "the weekend sale" and "email the customer" such a word is not what the records are called.
+    nouns = [word for word in nouns if has(word, ".*s, data") or has(word.before, "{before_noun} $")]
+    used += nouns if {"records", "own_records"} & {*intent.rest} else []
     if "schedule" not in intent.rest and "selection" not in slots:
         used += find_all(masked, "{stray}")
     remainder = masked.masked(used, " ")
-    return Match(intent, clause, slots, remainder.masked(find_all(masked, "{link}"), " ").words(), remainder)
+    doubtful = [word for word in nouns if "own_records" in intent.rest and not has(word, "{any_record}")]
+    return Match(intent, clause, slots, remainder.masked(find_all(masked, "{link}"), " ").words(), remainder, doubtful)
 
 
 def _reference(match: Match, chosen: Text | None, mentions: dict[Text, bool]) -> Reference:

@@ -31,6 +31,8 @@ class Subject(Protocol):
     @property
     def schedule(self) -> Mapping[str, Any] | None: ...
 
+    def is_about(self, noun: str) -> bool: ...
+
     def fields(self, *, fetch: bool = False) -> Fields:
         """Those of the stored records. With `fetch`, the source is asked if it could show more."""
 

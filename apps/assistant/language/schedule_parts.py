@@ -58,7 +58,7 @@ def parse_schedule(text: Text) -> list[Part] | None:
         if is_length or (lead == "for" and words.plain.isdigit()):
             return None
         parts += _parts(tree.data, words, tokens)
-    return parts
+    return parts if any(part.kind != "except" for part in parts) else None
 
 
 def _parts(rule: str, words: Text, tokens: list[Text]) -> list[Part]:
@@ -83,10 +83,7 @@ def _parts(rule: str, words: Text, tokens: list[Text]) -> list[Part]:
         case "months":
             value = {each + 1 for each in _around(tokens, _MONTHS)}
         case "month_dates":
-            return [
-                Part("months", {_MONTHS.index(tokens[0].plain[:3]) + 1}, words),
-                Part("dates", _places(tokens[1:]), words),
-            ]
+            return [*_parts("months", words, tokens[:1]), *_parts("dates", words, tokens[1:])]
         case "dates":
             value = _places(tokens)
         case "nth_weekday":

@@ -73,8 +73,9 @@ class _Builder:
         return Question(f"{reason} When should it run?", choices, self.words)
 
     def build(self, current: Callable[[], Mapping[str, Any] | None], narrows: bool) -> Written:
+        skips_dates = self._lost("months") or self._lost("dates")
         if cron := self.of("cron"):
-            if len(self.of("zone", "weekdays", *_HOURS)) + 1 < len(self.parts):
+            if skips_dates or len(self.of("zone", "weekdays", *_HOURS)) + 1 < len(self.parts):
                 raise self.conflict("Times and dates belong inside the cron expression.")
             expression = re.sub(r"(?i)^cron[a-z :]*", "", cron[0].words.typed).strip('"`“”').replace(", ", ",")
             return {"cron": expression} | self._windows()
@@ -84,7 +85,7 @@ class _Builder:
             if self.pace and self.pace.period < DAY:
                 raise Question.after(self.words, "Between which hours?", ["from 6am to noon", "from 10pm to 6am"])
             raise self.what_time
-        if self.months_apart or self.of("minutes", "months", *_DATES) or self._lost("months"):
+        if self.months_apart or self.of("minutes", "months", *_DATES) or skips_dates:
             return self._on_the_clock()
         if self.pace:
             return {"every": self._interval(self.pace)} | self._windows()
@@ -94,8 +95,10 @@ class _Builder:
         kept, excluded = [parts[0]], list[Part]()
         for previous, part in pairwise(parts):
             gap = set(previous.words.gap_to(part.words))
-            is_excludable = part.kind in ("weekdays", "months", *_HOURS)
+            is_excludable = part.kind in ("weekdays", "months", "dates", *_HOURS)
             goes_on = previous in excluded and is_excludable
+            if goes_on and {previous.kind, part.kind} == {"months", "dates"} and "," not in gap:
+                raise self.conflict("A schedule can leave out a day of every month, but not one date of the year.")
             if previous.kind == "except" and not is_excludable:
                 raise self.conflict(f"A schedule can leave out days and hours, but not “{part.words.typed}”.")
             if previous.kind == "except" or (goes_on and (part.kind == previous.kind or gap & {"and", "or", "nor"})):
@@ -281,6 +284,10 @@ class _Builder:
     def _date_fields(self, weekdays: frozenset[int]) -> str:
         kinds = {part.kind for part in self.of(*_DATES)}
         dates, nth = set[int]().union(*self.values("dates")), sorted(set().union(*self.values("nth_weekday")))
+        if lost := self._lost("dates"):
+            if kinds or LAST in lost or len(lost) == 31:
+                raise self.conflict("Please name the dates to run on, rather than those to leave out.")
+            kinds, dates = {"dates"}, set(range(1, 32)) - lost
         if len(kinds) + (weekdays != EVERY_DAY) > 1:
             raise self.conflict("A schedule goes by days of the month or by days of the week, but not both.")
         if self.months_apart and not kinds:

@@ -18,7 +18,7 @@ _CONTRACTIONS = {
     r"(is|are|was|were|do|does|did|has|have|should|must|would|could)n'?t": r"\1 not",
     r"can'?t|cannot": "can not",
     r"won'?t": "will not",
-    r"(it|that|what|when|where|why|how|there|who|nothing|everything|something)'s|(what|that|when|how)s": r"\1\2 is",
+    r"(it|that|what|when|where|why|how|there|who|(?:no|any|every|some)thing)'s|(what|that|when|how)s": r"\1\2 is",
     r"(i|we)'d": r"\1 would",
     r"(we|they|you)'re": r"\1 are",
     r"(i|we|you)'ve|(i)ve": r"\1\2 have",
@@ -131,9 +131,6 @@ class Question(Exception):
     # Whether the message has words that the grammar cannot account for.
     is_unread: bool = field(default=False, kw_only=True)
 
-    def __str__(self) -> str:
-        return self.text
-
     @classmethod
     def after(cls, words: Text, text: str, choices: Iterable[str], form: str = "{}") -> Self:
         """A question whose answer is added to the words."""
@@ -144,8 +141,6 @@ class Question(Exception):
         """What it takes to complete the message from an answer, as JSON."""
         if self.at is None:
             return None
-        if isinstance(self.choices, Mapping):
-            answers = list(self.choices.items())
-        else:
-            answers = [(choice, self.form.replace("{}", choice)) for choice in self.choices]
+        words = self.choices if isinstance(self.choices, Mapping) else {}
+        answers = [(choice, words.get(choice, self.form.replace("{}", choice))) for choice in self.choices]
         return {"before": self.at.before.typed, "after": self.at.after.typed, "form": self.form, "answers": answers}

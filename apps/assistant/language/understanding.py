@@ -34,6 +34,7 @@ class _Clause(NamedTuple):
     about: Reference
     requests: Sequence[Request] = ()
     question: Question | None = None
+    nouns: Sequence[Text] = ()
 
 
 def understand(message: str, names: Names, look_up: LookUp, pending: Mapping[str, Any] | None = None) -> Outcome:
@@ -82,7 +83,7 @@ def _read(message: str, names: Names, look_up: LookUp) -> Outcome:
     unread = []
     for spelling in _spellings(text if text.plain else Text.of("help")):
         try:
-            return _combined(_cheapest_clauses(spelling, names, look_up))
+            return _combined(_cheapest_clauses(spelling, names, look_up), look_up)
         except Question as question:
             if not question.is_unread:
                 return question
@@ -145,7 +146,9 @@ def _clause(words: Text, earlier: Reference, names: Names, look_up: LookUp) -> _
         except Question as question:
             asked, found = asked or _Clause(words, _QUESTION, match.intent.name, about, (), question), []
         if requests := [each if each.about.url else each._replace(about=about) for each in found]:
-            return _Clause(words, _cost(match, is_remark), match.intent.name, requests[0].about, requests)
+            return _Clause(
+                words, _cost(match, is_remark), match.intent.name, requests[0].about, requests, None, match.nouns
+            )
         misses += [] if match.is_whole or not match.rest else [match]
     if asked and not is_remark:
         return asked
@@ -192,12 +195,12 @@ def _bare(words: Text) -> str:
     return re.sub(r"^[,;.:!? -]*((and|but|so|then) )?|[,;.!? ]+$", "", words.typed) or words.typed
 
 
-def _check(clauses: Sequence[_Clause]) -> None:
+def _check(clauses: Sequence[_Clause], look_up: LookUp) -> None:
     """Raises a Question unless each clause is understood, and none limits another in a way that cannot be kept."""
     understood = " and ".join(_bare(each.words) for each in clauses if each.requests and each.cost < _REMARK)
     for question in (each.question for each in clauses if each.kind == "unread" and each.question):
         if understood and not question.choices:
-            raise Question(f"{question} Shall I do just the rest, now?", [understood], is_unread=True)
+            raise Question(f"{question.text} Shall I do just the rest, now?", [understood], is_unread=True)
         raise question
     commands = {each.kind for each in clauses if each.cost < _SETTING} - {"yes", "no", "create", "slow_down"}
     for place, (words, _, kind, *_) in enumerate(clauses):
@@ -214,11 +217,14 @@ def _check(clauses: Sequence[_Clause]) -> None:
             raise Question("Do you mean the whole automation?", [understood], is_unread=True)
     for question in filter(None, (each.question for each in clauses)):
         raise question
+    for about, noun in ((each.about, noun) for each in clauses for noun in each.nouns):
+        if not about.url and not look_up(about).is_about(noun.plain):
+            raise Question(f"That would apply to all records, not only “{noun.typed}”. Go on?", {"yes": "items"}, noun)
 
 
-def _combined(clauses: Sequence[_Clause]) -> list[Request]:
+def _combined(clauses: Sequence[_Clause], look_up: LookUp) -> list[Request]:
     """The requests of the clauses together. Raises a Question."""
-    _check(clauses)
+    _check(clauses, look_up)
     has_request = any(clause.requests and clause.cost != _REMARK for clause in clauses)
     requests: list[Request] = []
     for clause in clauses:

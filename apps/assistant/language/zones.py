@@ -28,6 +28,7 @@ _SPOKEN = {
     "Australia/Sydney": "aet, aest, aedt, australian eastern",
 }
 _ALSO_ORDINARY_WORDS = {"center", "wake", "easter", "midway", "resolute", "reunion", "christmas", "casey", "troll"}
+_PART_HOURS = {"+330": "Asia/Tehran", "+530": "Asia/Kolkata", "+545": "Asia/Kathmandu", "+930": "Australia/Darwin"}
 _SEASON = "( (standard|daylight( savings?)?))?"
 
 
@@ -55,9 +56,10 @@ def read_zone(words: Text) -> str:
     if zone := _zones().get(re.sub(f"{_SEASON}$", "", spoken.replace("-", " "))):
         return zone
     name = spoken.strip('"`').replace(" ", "")
-    if offset := re.fullmatch(r"(?:utc|gmt)([+-])0?(\d\d??)(:?00)?", name):
+    if offset := re.fullmatch(r"(?:utc|gmt)([+-])0?(\d\d??)(?::?(\d\d))?", name):
         # The signs of IANA's fixed-offset names are the reverse of the usual ones.
-        name = f"Etc/GMT{'-' if offset[1] == '+' else '+'}{offset[2]}"
+        whole = f"Etc/GMT{'-' if offset[1] == '+' else '+'}{offset[2]}"
+        name = whole if offset[3] in (None, "00") else _PART_HOURS.get("".join(offset.groups()), name)
     try:
         return zone_name(name)
     except ValueError:

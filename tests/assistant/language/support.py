@@ -37,6 +37,9 @@ class Known:
     known_fields: Fields
     schedule: dict | None
 
+    def is_about(self, noun):
+        return noun.startswith("order")
+
     def fields(self, *, fetch=False):
         return self.known_fields
 

@@ -147,6 +147,11 @@ def test_which_automation_is_meant(message, about):
         "only open and premium tickets",
         "email me when total is over 100",
         "pause the invoices",
+        f"send refunds to {URL}",
+        "retry the failed payments",
+        "send a daily digest of refunds",
+        "tell me about each refund",
+        "alert me when a payment fails",
     ],
 )
 def test_a_question_offers_choices_and_takes_each_as_an_answer(message):
@@ -168,3 +173,12 @@ def test_a_question_offers_choices_and_takes_each_as_an_answer(message):
 )
 def test_an_open_question_takes_any_answer_but_another_request(message, answer, request_made):
     assert [request[:2] for request in say(message, answer)] == [request_made]
+
+
+@pytest.mark.parametrize("message", ["never send a digest", "skip refunds"])
+def test_a_negation_alone_is_not_taken_for_a_schedule(message):
+    assert say(message).is_unread
+
+
+def test_a_contraction_is_read_as_its_long_form():
+    assert say(f"watch {URL} and tell me if anything's different") == say(f"tell me if {URL} is different")
