@@ -41,7 +41,7 @@ def delete_webhook_keys(account_id: str, keys: QuerySet[WebhookKey]) -> None:
 
 def delete_unused_pages(pages: QuerySet[Page]) -> None:
     # Staged events have no runs yet, and may need their pages.
-    pages = pages.filter(automation__staged_events=None)
+    pages = pages.exclude(automation__staged_events__isnull=False)
     for account_id, automation_id in set(pages.values_list("automation__account", "automation")):
         in_use = Run.unscoped.filter(automation=automation_id).values("page_id")
         _delete(account_id, pages.filter(automation=automation_id).exclude(pk__in=in_use), size_of_pages)
@@ -54,7 +54,10 @@ def _delete(
     deleted = 0
     while keys := list(rows.values_list("pk", flat=True)[:_DELETED_AT_ONCE]):
         with transaction.atomic():
-            chunk = rows.filter(pk__in=keys)
+            # A row may have changed since, and no longer be one of these.
+            keys = list(rows.filter(pk__in=keys).select_for_update(no_key=True).values_list("pk", flat=True))
+            # By key alone: with the other conditions, PostgreSQL may read all of an automation's rows for each chunk.
+            chunk = rows.model.unscoped.filter(pk__in=keys)
             count_stored({account_id: -size(chunk)})
             chunk.only("pk").delete()
             if then:

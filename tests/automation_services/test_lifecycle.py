@@ -50,3 +50,10 @@ def test_a_copy_is_a_draft_with_keys_of_its_own(flow):
 def test_a_missing_secret_is_a_notice_and_then_a_failed_poll(flow, server):
     assert flow.create({"query": {"key": "${KEY.SECRET}"}})["notices"] == ["There is no secret called KEY yet."]
     assert ("KEY" in flow.poll()["error"], server.requests) == (True, [])
+
+
+def test_deleting_an_automation_makes_no_query_for_each_run(flow, django_assert_max_num_queries):
+    flow.create({"first_poll": "run", "hold_above": 1})
+    flow.poll(records(*range(300)))
+    with django_assert_max_num_queries(150):
+        assert flow.api.call("DELETE", flow.path)[0] == 204
