@@ -25,6 +25,7 @@ def main(names: list[str]) -> None:
     from benchmarks import (
         app_parts,
         as_code,
+        digests,
         interfaces,
         openapi,
         polls,
@@ -49,6 +50,7 @@ def main(names: list[str]) -> None:
         "signatures": signatures.main,
         "store": store_and_files.store,
         "files": store_and_files.files,
+        "digests": digests.main,
         "fairness": sharing.fairness,
         "workers": sharing.workers,
     }
