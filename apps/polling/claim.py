@@ -1,6 +1,7 @@
 """Leasing polls that are due, and loading all that making them needs."""
 
 import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -94,6 +95,8 @@ class ClaimedPoll:
     known_lanes: set[str]
     has_staged_events: bool
     request_slots: int
+    # By the monotonic clock.
+    claimed_at: float
 
 
 class DueTime(NamedTuple):
@@ -285,6 +288,7 @@ def _lease(
     *,
     is_scheduled: bool,
 ) -> list[ClaimedPoll]:
+    claimed_at = time.monotonic()
     versions = [each.compiled for each in chosen]
     ids = [compiled.automation_id for compiled in versions]
     _leases.update([_Lease(poller.automation_id, lease, request_slots) for poller, _, request_slots in chosen])
@@ -313,6 +317,7 @@ def _lease(
             known_lanes=known_lanes[compiled.automation_id],
             has_staged_events=compiled.automation_id in with_staged_events,
             request_slots=request_slots,
+            claimed_at=claimed_at,
         )
         for poller, compiled, request_slots in chosen
     ]

@@ -28,7 +28,8 @@ class InterruptionCheck:
 
     def __init__(self, claimed: ClaimedPoll, batcher: DbBatcher) -> None:
         self.claimed, self.batcher = claimed, batcher
-        self._checked_at = time.monotonic()
+        # From the claim, because the worker may have been frozen since.
+        self._checked_at = claimed.claimed_at
 
     async def __call__(self) -> None:
         """Raises LeaseLost or Interrupted."""

@@ -106,6 +106,7 @@ class Faults:
         if self.site.name == "PostgreSQL":
             incident.takeover = self._seconds_until_freed()
         time.sleep(max(thaw_at - time.monotonic(), 0))
+        self.world.thawed_at = time.monotonic()
         worker.signal(signal.SIGCONT)
         return self._follow(incident)
 

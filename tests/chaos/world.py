@@ -44,6 +44,8 @@ class World:
         self.refused = 0
         self.mistreated = Counter()
         self.overlaps = []
+        # A request that a frozen worker had begun may arrive just after this, beside its successor's.
+        self.thawed_at = 0.0
         # Both by source, step and record.
         self.keys = defaultdict(set)
         self.accepted = Counter()
@@ -71,7 +73,8 @@ class World:
             source.polled_at = time.monotonic()
         if self._is_unlucky("sources"):
             return await self._mistreat(request)
-        if any(other != session and _is_open(transport) for transport, other in source.in_flight.items()):
+        has_rival = any(other != session and _is_open(transport) for transport, other in source.in_flight.items())
+        if has_rival and time.monotonic() - self.thawed_at > 1:
             self.overlaps.append((source.name, time.time()))
         transport = request.transport
         source.in_flight[transport] = session
