@@ -30,7 +30,7 @@ def test_each_app_s_page_says_how_it_was_checked(as_viewer):
     pages = {slug: as_viewer.get(reverse("dashboard:app", args=[slug])).text for slug in built_in_slugs()}
     assert "Against a real program." in pages["gitea"]
     assert "never the live service" in pages["github"]
-    assert "prose docs alone" in pages["telegram"]
+    assert "Against its maker’s code, and never the live service." in pages["telegram"]
 
 
 def test_a_large_app_s_operations_are_searched_on_its_page_and_in_the_form(as_editor, owner, desk):
