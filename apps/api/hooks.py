@@ -25,8 +25,8 @@ from apps.common.errors import ExecutionError, Invalid, ServiceError
 from apps.outbound.parsers import parse
 from apps.runs.chains import depth_of_webhook
 from apps.runs.hook_urls import resume_token
-from apps.runs.models import UNFINISHED, Run
-from apps.runs.services import answer
+from apps.runs.models import Run
+from apps.runs.services import answer, require_answerable
 
 # This much is parsed in a few milliseconds: in any format, and as JSON.
 LARGEST_QUICK_BODY = 32 * 1024
@@ -114,15 +114,16 @@ def resume(request: HttpRequest, id: str, token: str) -> HttpResponse:
 
 def _approval_page(request: HttpRequest, run: Run) -> HttpResponse:
     """The page for a person who follows the link. Only its button approves, because mail scanners follow links too."""
-    if run.status not in UNFINISHED or run.answer is not None:
-        return render(request, "resume.html", {"refusal": "This run is no longer waiting."})
-    if request.method != "POST":
-        return render(request, "resume.html")
+    is_approving = request.method == "POST"
     try:
-        answer(run, {"approved": True})
+        if is_approving:
+            answer(run, {"approved": True})
+        else:
+            require_answerable(run)
     except ServiceError as refusal:
-        return render(request, "resume.html", {"refusal": str(refusal)}, status=refusal_response(refusal).status_code)
-    return render(request, "resume.html", {"is_approved": True})
+        status = refusal_response(refusal).status_code if is_approving else 200
+        return render(request, "resume.html", {"refusal": str(refusal)}, status=status)
+    return render(request, "resume.html", {"is_approved": is_approving})
 
 
 def _json(content: dict[str, Any], status: int) -> HttpResponse:

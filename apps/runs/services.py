@@ -108,17 +108,22 @@ def resume(actor: Actor, run: Run, value: Any) -> Run:
 def answer(run: Run, value: Any) -> None:
     """Gives a `wait` step its value. A callback may outrun the step, so the value is kept until the step asks."""
     run = _row(run).select_for_update().get()
-    compiled = compiled_version(run.version_id)
-    if run.status not in UNFINISHED or run.answer is not None or not _has_wait_ahead(run, compiled):
-        raise Conflict("This run is not waiting for a value.")
-    quota_of(run.account_id, timezone.now()).require_headroom()
-    packed = masker_of(compiled).pack(value)
+    require_answerable(run)
+    packed = masker_of(compiled_version(run.version_id)).pack(value)
     _row(run).update(answer=packed, **(woken() if run.status == Status.WAITING else {}))
     count_stored({run.account_id: len(packed)})
 
 
-def _has_wait_ahead(run: Run, compiled: CompiledVersion) -> bool:
-    waiters = {step.id for step in compiled.document.steps if any(each.type == "wait" for each in step.walk())}
+def require_answerable(run: Run) -> None:
+    """Raises ServiceError unless the run would take a value now."""
+    if run.status not in UNFINISHED or run.answer is not None or not _has_wait_ahead(run):
+        raise Conflict("This run is not waiting for a value.")
+    quota_of(run.account_id, timezone.now()).require_headroom()
+
+
+def _has_wait_ahead(run: Run) -> bool:
+    steps = compiled_version(run.version_id).document.steps
+    waiters = {step.id for step in steps if any(each.type == "wait" for each in step.walk())}
     states = read_states(run.step_records.filter(path__in=waiters).values_list("path", "state"), masked=True)
     return any(name not in states or not states[name].finished for name in waiters)
 

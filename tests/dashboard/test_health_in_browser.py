@@ -122,7 +122,7 @@ def test_a_link_to_resume_a_run_opens_a_page_whose_button_approves_it(page, flow
     work()
     assert flow.delivered() == [{"approved": True}]
     page.goto(path)
-    expect(page.get_by_text("no longer waiting")).to_be_visible()
+    expect(page.get_by_text("not waiting for a value")).to_be_visible()
 
 
 def test_a_problem_that_is_as_it_is_meant_can_be_dismissed(page, flow):

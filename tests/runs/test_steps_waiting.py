@@ -87,6 +87,15 @@ def test_a_callback_that_comes_before_its_wait_is_kept_and_ends_no_delay(flow, c
     assert flow.delivered() == [{"done": True, "value": {"n": 1}}]
 
 
+@pytest.mark.parametrize(("later", "can_approve"), [([WAIT], True), ([PAUSE, WAIT], True), ([PAUSE], False)])
+def test_the_resume_page_offers_approval_only_if_the_run_would_take_it(flow, client, later, can_approve):
+    flow.run_steps([flow.step("start", json="${RESUME_URL}"), *later])
+    path = urlsplit(flow.server.requests[0].json).path
+    assert ("Approve</button>" in client.get(path).text) == can_approve
+    assert client.post(f"{path}?approve").status_code == (200 if can_approve else 409)
+    assert "Approve</button>" not in client.get(path).text
+
+
 @pytest.mark.parametrize("status", [200, 400])
 def test_the_address_that_resumes_a_run_is_not_shown_although_it_is_echoed(flow, status):
     flow.routes["/start"] = lambda request: Answer({"url": request.json}, status)
