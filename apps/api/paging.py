@@ -7,6 +7,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from apps.common.ids import PATTERN
+from apps.common.paging import page_of
 
 MAX_LIMIT = 200
 
@@ -17,15 +18,15 @@ class _PageQuery(serializers.Serializer):
 
 
 class NewestFirst(pagination.BasePagination):
-    """Ids sort by time, so the last id of a page is the cursor for the next."""
+    """The API's pages: `limit` and `before` in the query, `results` and the URL of the `next` in the answer."""
 
     default_limit = 50
 
     def paginate_queryset(self, queryset: QuerySet, request: Request, view: Any = None) -> list[Any]:
         limit, before = self.asked(request)
-        rows = list((queryset.filter(id__lt=before) if before else queryset).order_by("-id")[: limit + 1])
-        self.continue_before(request, rows[limit - 1].id if len(rows) > limit else None)
-        return rows[:limit]
+        rows, cursor = page_of(queryset, limit, before)
+        self.continue_before(request, cursor)
+        return rows
 
     def asked(self, request: Request) -> tuple[int, str]:
         """The page's size, and the id that it starts after."""

@@ -20,14 +20,6 @@ def entries_of(automation: Automation, scope: str, search: str = "") -> QuerySet
     return entries.filter(key__icontains=search) if search else entries
 
 
-def page_of_entries(
-    entries: QuerySet[StoreEntry], limit: int, before: str | None
-) -> tuple[list[StoreEntry], str | None]:
-    """The newest entries, and the `before` of the next page if there is one."""
-    page = list((entries.filter(id__lt=before) if before else entries).order_by("-id")[: limit + 1])
-    return page[:limit], page[limit - 1].id if len(page) > limit else None
-
-
 def entry_as_data(entry: StoreEntry) -> dict[str, Any]:
     assert entry.value is not None
     value = unpack_masked(entry.value)

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from apps.automations.models import Automation
 from apps.common.db.chunking import chunks
+from apps.common.paging import next_cursor, page_of
 from apps.runs.models import Run, Status
 
 # How many runs are read at once to match a column that has no index.
@@ -65,15 +66,14 @@ def find_runs(query: RunQuery, limit: int) -> RunPage:
     """One page of the query's runs, newest first."""
     if query.status and not query.waiting_reason:
         return _of_status(query, limit)
-    found = list(query.runs().order_by("-pk")[: limit + 1])
-    return RunPage(found[:limit], found[limit - 1].pk if len(found) > limit else None)
+    return RunPage(*page_of(query.runs(), limit))
 
 
 def _of_status(query: RunQuery, limit: int) -> RunPage:
     ids = newest_ids(query.status, query.automation_ids(), limit + 1, query.before or LATEST)
     runs = Run.unscoped.filter(pk__in=ids[:limit]).order_by("-pk")
     # A worker may have moved one on since its id was read.
-    return RunPage([run for run in runs if run.status == query.status], ids[limit - 1] if len(ids) > limit else None)
+    return RunPage([run for run in runs if run.status == query.status], next_cursor(ids, limit))
 
 
 def search_window(runs: QuerySet[Run]) -> tuple[QuerySet[Run], str | None]:

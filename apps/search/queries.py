@@ -10,6 +10,7 @@ from django.db.models.functions import Concat
 
 from apps.common.ids import PATTERN
 from apps.common.jsontext import storable
+from apps.common.paging import next_cursor
 from apps.runs.models import Run, Status
 from apps.runs.queries import LATEST, RunPage, RunQuery, find_runs, newest_id, search_window
 from apps.search.indexing import BLOCK_RUNS, indexed_until, read_lines
@@ -41,7 +42,7 @@ def search_runs(query: RunQuery, text: str, limit: int) -> RunPage:
         run_ids, stopped_at = _search_records(query, needle, limit + 1)
         run_ids = sorted({*run_ids, *_search_errors(query, text, stopped_at, limit + 1)}, reverse=True)
     page = query.runs_among(run_ids[:limit]).order_by("-pk")
-    return RunPage(list(page), run_ids[limit - 1] if len(run_ids) > limit else stopped_at)
+    return RunPage(list(page), next_cursor(run_ids, limit) or stopped_at)
 
 
 def _search_records(query: RunQuery, needle: bytes, count: int) -> tuple[list[str], str | None]:

@@ -22,11 +22,12 @@ from apps.automations.models import Automation
 from apps.automations.signing import rotate_signing_secret
 from apps.billing.metering import quota_of
 from apps.common import jsontext
+from apps.common.paging import page_of
 from apps.importing import convert
 from apps.runs.hook_urls import rotate_webhook_url
 from apps.runs.models import UNFINISHED, Status
 from apps.schedules.schema import Schedule
-from apps.tools.base import AutomationId, AutomationTool, Before, Id, Limit, Name, Tool, page_of, shown
+from apps.tools.base import AutomationId, AutomationTool, Before, Id, Limit, Name, Tool, shown
 
 SHOWN_FIRES = 5
 _DEFINITION = "The whole document: {name, trigger, schedule, steps}. read_guide explains it."

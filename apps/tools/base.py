@@ -110,14 +110,6 @@ def found(rows: QuerySet, value: str, field: str = "id") -> Any:
     return row
 
 
-def page_of(rows: QuerySet, limit: int, before: str | None) -> tuple[list[Any], str | None]:
-    """The newest rows, and the `before` of the next page if there is one."""
-    if before:
-        rows = rows.filter(id__lt=before)
-    page = list(rows.order_by("-id")[: limit + 1])
-    return page[:limit], page[limit - 1].id if len(page) > limit else None
-
-
 def shown(actor: Actor, automation: Automation, notices: Sequence[str] = ()) -> dict[str, Any]:
     """As the API shows it, less the signing secret, which has no business in a model's context."""
     automation = found(with_next_fire(Automation.objects.of(actor.account)), automation.pk)

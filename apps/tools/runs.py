@@ -9,6 +9,7 @@ from apps.accounts.actors import Actor
 from apps.automation_services import on_demand
 from apps.automation_services.backfill import backfill
 from apps.automations.models import Automation
+from apps.common.paging import page_of
 from apps.expressions.paths import MISSING
 from apps.expressions.templates import as_text
 from apps.polling import history
@@ -17,7 +18,7 @@ from apps.runs import reports, services
 from apps.runs.models import Run, Status, WaitingReason
 from apps.runs.queries import RunQuery
 from apps.search.queries import search_runs
-from apps.tools.base import AutomationId, AutomationTool, Before, Id, Limit, Tool, automation_of, found, page_of
+from apps.tools.base import AutomationId, AutomationTool, Before, Id, Limit, Tool, automation_of, found
 
 _INPUT = "Becomes `trigger`, for an automation that does not poll."
 

@@ -7,8 +7,9 @@ from pydantic import Field
 from apps.accounts.actors import Actor
 from apps.automation_services import stored_values
 from apps.automations.models import Automation
+from apps.common.paging import page_of
 from apps.runs.models import MAX_STORE_KEY
-from apps.tools.base import AutomationTool, Before, Limit, page_of
+from apps.tools.base import AutomationTool, Before, Limit
 
 
 class _StoreTool(AutomationTool):

@@ -11,6 +11,7 @@ from apps.accounts import api_keys
 from apps.accounts.models import ApiKey, AuditEntry, Role
 from apps.accounts.services import update_account
 from apps.common.jsontext import storable
+from apps.common.paging import page_of
 from apps.dashboard.forms import errors_on
 from apps.dashboard.forms.accounts import AccountForm, ApiKeyForm, DeletionForm
 from apps.dashboard.pages import FORM, POST, SiteRequest, page
@@ -78,10 +79,6 @@ def revoke_key(request: SiteRequest, key: ApiKey) -> HttpResponse:
 
 @page(Role.OWNER)
 def audit_log(request: SiteRequest) -> HttpResponse:
-    entries = AuditEntry.objects.of(request.actor.account).order_by("-pk")
-    before = request.GET.get("before")
-    if before:
-        entries = entries.filter(pk__lt=storable(before))
-    found = list(entries[: AUDIT_PAGE + 1])
-    older = found[AUDIT_PAGE - 1].pk if len(found) > AUDIT_PAGE else None
-    return render(request, "dashboard/accounts/audit.html", {"entries": found[:AUDIT_PAGE], "older": older})
+    entries = AuditEntry.objects.of(request.actor.account)
+    shown, older = page_of(entries, AUDIT_PAGE, storable(request.GET.get("before", "")))
+    return render(request, "dashboard/accounts/audit.html", {"entries": shown, "older": older})

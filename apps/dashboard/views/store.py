@@ -9,6 +9,7 @@ from apps.accounts.models import Role
 from apps.automation_services import stored_values
 from apps.automations.models import Automation
 from apps.common.jsontext import storable
+from apps.common.paging import page_of
 from apps.common.wording import counted
 from apps.dashboard.pages import FORM, SiteRequest, page
 from apps.runs.models import StoreScope
@@ -20,7 +21,7 @@ ENTRIES_SHOWN = 50
 def store(request: SiteRequest, automation: Automation) -> HttpResponse:
     scope, search = _scope(request), storable(request.GET.get("search", "").strip())
     entries = stored_values.entries_of(automation, scope, search)
-    shown, older = stored_values.page_of_entries(entries, ENTRIES_SHOWN, storable(request.GET.get("before", "")))
+    shown, older = page_of(entries, ENTRIES_SHOWN, storable(request.GET.get("before", "")))
     context = {
         "automation": automation,
         "scope": scope,
