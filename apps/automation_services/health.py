@@ -43,7 +43,7 @@ class HealthState(models.TextChoices):
 
 
 class ProblemKind(models.TextChoices):
-    """The kinds of problem, the most pressing first."""
+    """The kinds of problem other than those of `SourceProblem`."""
 
     STALLED = "stalled"
     POLLS = "polls"
@@ -56,11 +56,6 @@ class ProblemKind(models.TextChoices):
     SUSPENDED = "suspended"
     FLOOD = "flood"
     ALLOWANCE = "allowance"
-    NO_ITEMS = "no_items"
-    EMPTY_BODY = "empty_body"
-    MISSING_FIELDS = "missing_fields"
-    OVERFLOW = "overflow"
-    SHARED_KEY = "shared_key"
     APPROVAL = "approval"
     LIMIT = "limit"
     FILTERED = "filtered"
@@ -74,6 +69,20 @@ _FAILURES = (
     ProblemKind.RATE_LIMITED,
     ProblemKind.RETRYING,
     ProblemKind.FAILED,
+)
+# The most pressing first.
+PROBLEM_KINDS = (
+    *_FAILURES,
+    ProblemKind.STORAGE_FULL,
+    ProblemKind.STORAGE,
+    ProblemKind.SUSPENDED,
+    ProblemKind.FLOOD,
+    ProblemKind.ALLOWANCE,
+    *SourceProblem.Kind,
+    ProblemKind.APPROVAL,
+    ProblemKind.LIMIT,
+    ProblemKind.FILTERED,
+    ProblemKind.SILENCE,
 )
 # Polls that take turns under a rate limit are held back for a moment all the time.
 _NOTABLE_DELAY = timedelta(minutes=1)
@@ -90,13 +99,6 @@ _OF_RUNS = {
     ProblemKind.APPROVAL: ("is waiting for approval", "are waiting for approval"),
     ProblemKind.LIMIT: ("is held by the trigger's limit", "are held by the trigger's limit"),
 }
-_OF_SOURCES = {
-    ProblemKind.NO_ITEMS: "No poll has found a record",
-    ProblemKind.EMPTY_BODY: "The source gives no listing",
-    ProblemKind.MISSING_FIELDS: "Records lack a field that is in use",
-    ProblemKind.OVERFLOW: "Records may have been missed",
-    ProblemKind.SHARED_KEY: "Records were passed over",
-}
 
 
 @dataclass
@@ -104,7 +106,7 @@ class Problem:
     """One thing that is wrong with one automation."""
 
     automation_id: str
-    kind: ProblemKind
+    kind: ProblemKind | SourceProblem.Kind
     message: str
     since: datetime | None
     # The error in full, where there is one.
@@ -120,7 +122,7 @@ class Problem:
 
     @property
     def can_be_dismissed(self) -> bool:
-        return self.kind in _OF_SOURCES
+        return isinstance(self.kind, SourceProblem.Kind)
 
     def __str__(self) -> str:
         return f"{self.message}. {self.cause}".strip()
@@ -340,8 +342,7 @@ def _healths(scope: _Scope) -> defaultdict[str, Health]:
         *_silences(scope, now),
     ]
     healths: defaultdict[str, Health] = defaultdict(Health)
-    most_pressing_first = ProblemKind.values
-    for problem in sorted(problems, key=lambda problem: most_pressing_first.index(problem.kind)):
+    for problem in sorted(problems, key=lambda problem: PROBLEM_KINDS.index(problem.kind)):
         healths[problem.automation_id].problems.append(problem)
     return healths
 
@@ -400,8 +401,9 @@ def _full_storage(scope: _Scope, now: datetime) -> Iterator[Problem]:
 
 
 def _problems_of_sources(scope: _Scope, now: datetime) -> Iterator[Problem]:
-    for automation_id, kind, since, cause in _source_problems.rows(scope, now=now):
-        yield Problem(automation_id, ProblemKind(kind), _OF_SOURCES[ProblemKind(kind)], since, cause)
+    for row in _source_problems.rows(scope, now=now):
+        kind = SourceProblem.Kind(row.kind)
+        yield Problem(row.automation_id, kind, kind.label, row.first_since, row.one_cause)
 
 
 def _silences(scope: _Scope, now: datetime) -> Iterator[Problem]:

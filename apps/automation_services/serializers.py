@@ -11,9 +11,9 @@ from apps.accounts.actors import Actor
 from apps.accounts.models import Role
 from apps.automation_services.health import (
     BASELINE_NOTICE,
+    PROBLEM_KINDS,
     Health,
     HealthState,
-    ProblemKind,
     health_by_id,
     taking_baseline,
 )
@@ -27,7 +27,7 @@ from apps.runs.hook_urls import webhook_url
 
 
 class ProblemSerializer(serializers.Serializer):
-    kind = serializers.ChoiceField(ProblemKind.choices)
+    kind = serializers.ChoiceField([(kind.value, kind.label) for kind in PROBLEM_KINDS])
     message = serializers.CharField()
     cause = serializers.CharField(allow_blank=True, help_text="The latest error, in full.")
     since = serializers.DateTimeField(allow_null=True)

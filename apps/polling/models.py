@@ -63,11 +63,13 @@ class SourceProblem(ScopedModel):
     account_lookup = "automation__account"
 
     class Kind(models.TextChoices):
-        NO_ITEMS = "no_items"
-        EMPTY_BODY = "empty_body"
-        MISSING_FIELDS = "missing_fields"
-        OVERFLOW = "overflow"
-        SHARED_KEY = "shared_key"
+        """The most pressing first. A label is the problem's message."""
+
+        NO_ITEMS = "no_items", "No poll has found a record"
+        EMPTY_BODY = "empty_body", "The source gives no listing"
+        MISSING_FIELDS = "missing_fields", "Records lack a field that is in use"
+        OVERFLOW = "overflow", "Records may have been missed"
+        SHARED_KEY = "shared_key", "Records were passed over"
 
     pk = models.CompositePrimaryKey("source", "kind")
     source = models.ForeignKey(Source, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
