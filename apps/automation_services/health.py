@@ -26,6 +26,7 @@ from apps.common.jsontext import storable
 from apps.common.wording import counted
 from apps.polling import history
 from apps.polling.models import Poller, SourceProblem
+from apps.polling.problems import current_problems
 from apps.runs.models import HeldReason, LaneKind, LaneQueue, Run, Status, WaitingReason
 from apps.runs.queues import LaneDelay, lane_delays
 
@@ -292,7 +293,8 @@ _with_limited_storage = _ScopedQuery(
 )
 _silent = _ScopedQuery(silent_pollers(NOW), _Silence)
 _source_problems = _ScopedQuery(
-    SourceProblem.unscoped.filter(Q(until=None) | Q(until__gt=NOW), is_dismissed=False, source__replaced_version_id="")
+    current_problems(NOW)
+    .filter(is_dismissed=False)
     .values("automation_id", "kind")
     .annotate(first_since=Min("since"), one_cause=Min("cause")),
     _SourceProblems,

@@ -16,6 +16,7 @@ from apps.automation_services.health import HealthState, count_by_state
 from apps.common.metrics import LATENESS_BUCKETS
 from apps.engine.leases import live_workers
 from apps.engine.models import MetricTotal
+from apps.operations.alerts.watches import WATCHES
 from apps.operations.models import Incident
 from apps.polling.models import Poll, Poller
 from apps.runs.models import UNFINISHED, Run, Status, WaitingReason
@@ -54,7 +55,7 @@ def _backlog(now: datetime) -> Iterator[Metric]:
         GaugeMetricFamily("pollwright_runs_waiting", "Runs by what they wait for.", labels=["reason"]), reasons
     )
     found = Incident.unscoped.filter(state=Incident.State.OPEN).values_list("kind").annotate(Count("pk"))
-    incidents = dict.fromkeys(Incident.Kind.values, 0) | dict(found)
+    incidents = dict.fromkeys(WATCHES, 0) | dict(found)
     yield _filled(GaugeMetricFamily("pollwright_incidents", "Open alerts.", labels=["kind"]), incidents)
 
 

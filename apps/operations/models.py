@@ -3,6 +3,7 @@ from django.db import models
 from apps.accounts.tenancy import TenantModel
 from apps.common.ids import KeyField, id_field
 from apps.credentials.fields import EncryptedField
+from apps.polling.models import SourceProblem
 
 
 class Incident(TenantModel):
@@ -24,7 +25,7 @@ class Incident(TenantModel):
         OPEN = "open"
         OVER = "over"
 
-    kind = models.CharField(max_length=10, choices=Kind)
+    kind = models.CharField(max_length=20, choices=Kind.choices + SourceProblem.Kind.choices)
     subject_id = KeyField()
     state = models.CharField(max_length=4, choices=State, default=State.NEW, db_index=True)
     # Whether the owners are owed word of the next state.

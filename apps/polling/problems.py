@@ -1,9 +1,10 @@
-"""Storing what polls find amiss with a source although they succeed, so that health can show it."""
+"""Storing what polls find amiss with a source although they succeed, for health and alerts."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from django.db.models import Expression, Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.actors import Actor
@@ -43,6 +44,11 @@ def save_problems(changes: Iterable[ProblemChange]) -> None:
                 since=now,
                 until=until,
             )
+
+
+def current_problems(now: datetime | Expression) -> QuerySet[SourceProblem]:
+    """The problems that have not ended, dismissed or not, of all accounts."""
+    return SourceProblem.unscoped.filter(Q(until=None) | Q(until__gt=now), source__replaced_version_id="")
 
 
 def dismiss_problems(actor: Actor, automation: Automation, kind: str) -> None:

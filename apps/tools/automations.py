@@ -24,6 +24,8 @@ from apps.billing.metering import quota_of
 from apps.common import jsontext
 from apps.common.paging import page_of
 from apps.importing import convert
+from apps.polling.models import SourceProblem
+from apps.polling.problems import dismiss_problems
 from apps.runs.hook_urls import rotate_webhook_url
 from apps.runs.models import UNFINISHED, Status
 from apps.schedules.schema import Schedule
@@ -242,6 +244,18 @@ class ResetAutomation(AutomationTool):
         return shown(actor, automation, lifecycle.reset(actor, automation))
 
 
+class DismissProblem(AutomationTool):
+    """Hides a problem of its source from its health and alerts, until that ends and begins again. It fixes nothing."""
+
+    effect = "changes"
+
+    kind: SourceProblem.Kind = Field(description="The problem's `kind`, from get_automation.")
+
+    def run_on(self, actor: Actor, automation: Automation) -> dict[str, Any]:
+        dismiss_problems(actor, automation, self.kind)
+        return shown(actor, automation)
+
+
 class RotateSigningSecret(AutomationTool):
     """Replaces the secret that signs its webhooks, and the old one ends in a day. The site shows the new one."""
 
@@ -289,6 +303,7 @@ TOOLS: tuple[type[Tool], ...] = (
     PauseAutomation,
     ResumeAutomation,
     ResetAutomation,
+    DismissProblem,
     RotateSigningSecret,
     RotateWebhookUrl,
     DeleteAutomation,

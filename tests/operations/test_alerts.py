@@ -188,6 +188,50 @@ def test_a_source_that_never_gives_anything_is_silent_from_when_it_was_published
     assert (after(59), after(2)) == ([], ["“Orders” has found nothing new"])
 
 
+SOURCE_PROBLEM = "“Orders” has a problem with its source"
+
+
+@pytest.fixture
+def overflowing(flow):
+    flow.create({"fires_on": "updated"})
+    flow.do("publish")
+    flow.poll(records(*range(10)))
+    flow.poll(records(*range(10, 20)))
+    return flow
+
+
+def test_each_problem_of_a_source_is_told_once(overflowing, after, mailoutbox):
+    assert (after(4), after(2)) == ([], [SOURCE_PROBLEM])
+    assert "Records may have been missed." in mailoutbox[0].body
+    assert after(60 * 48) == []
+    overflowing.poll(records(*range(20, 30)))
+    assert after(60) == []
+
+    overflowing.poll([{"id": 29, "line": 1}, {"id": 29, "line": 2}])
+    assert after(6) == [SOURCE_PROBLEM]
+    assert "share the key 29" in mailoutbox[1].body
+    assert "Records may have been missed." not in mailoutbox[1].body
+    assert after(60 * 24 * 8) == ["“Orders” no longer shows the problem “Records may have been missed”, and 1 more"]
+
+
+def test_a_dismissed_problem_is_told_again_only_once_it_has_ended_and_returned(overflowing, api, after):
+    assert after(6) == [SOURCE_PROBLEM]
+    api.post(f"{overflowing.path}/dismiss", {"kind": "overflow"})
+    assert after(60) == after(60 * 24 * 8) == []
+    overflowing.poll(records(*range(20, 30)))
+    assert after(6) == [SOURCE_PROBLEM]
+
+
+def test_wrong_items_are_told_only_of_an_active_automation(flow, after):
+    flow.create({"items": "data"})
+    flow.poll({"orders": records(1)})
+    assert after(6) == []
+    flow.do("publish")
+    assert after(1) == [SOURCE_PROBLEM]
+    flow.poll({"data": records(1)})
+    assert after(16) == ["“Orders” no longer shows the problem “No poll has found a record”"]
+
+
 def test_only_a_poll_trigger_can_be_silent(api):
     document = {"name": "Hook", "trigger": {"type": "webhook"}, "alert_after_silence": "1h"}
     assert "alert_after_silence" in api.call("POST", "/automations", document)[1]["error"]["fields"]

@@ -1,8 +1,6 @@
 import pytest
 
-from apps.automations.models import Automation
 from apps.common.durations import DAY
-from apps.polling.problems import dismiss_problems
 from tests.support.driving import records
 from tests.support.server import Answer
 
@@ -19,10 +17,6 @@ def kinds(flow):
 
 def reason(flow):
     return flow.api.get(flow.path)["health"]["reason"]
-
-
-def dismiss(flow, kind):
-    dismiss_problems(flow.api.actor, Automation.unscoped.get(pk=flow.id), kind)
 
 
 @pytest.mark.parametrize(
@@ -182,7 +176,8 @@ def test_a_dismissed_problem_returns_only_after_it_has_ended(flow, clock):
     flow.create({"fires_on": "updated"})
     flow.poll(records(*range(10)))
     flow.poll(records(*range(10, 20)))
-    dismiss(flow, "overflow")
+    assert flow.api.call("POST", f"{flow.path}/dismiss", {"kind": "polls"})[0] == 400
+    assert flow.api.post(f"{flow.path}/dismiss", {"kind": "overflow"})["health"]["state"] == "ok"
     seen = []
     for days, first in ((5, 20), (5, 30), (8, 40)):
         clock.shift(days * DAY)

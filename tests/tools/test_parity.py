@@ -42,6 +42,7 @@ TOOL_OF = {
     "POST /automations/{id}/pause": "pause_automation",
     "POST /automations/{id}/resume": "resume_automation",
     "POST /automations/{id}/reset": "reset_automation",
+    "POST /automations/{id}/dismiss": "dismiss_problem",
     "POST /automations/{id}/rotate-signing-secret": "rotate_signing_secret",
     "POST /automations/{id}/rotate-webhook-url": "rotate_webhook_url",
     "PUT /automations/{id}/schedule": "set_schedule",

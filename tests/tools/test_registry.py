@@ -38,6 +38,7 @@ def required(flow, api, desk):
         "draft_id": flow.id,
         "schedule": {"every": "1h"},
         "key": "1",
+        "kind": "overflow",
         "app": "desk",
         "input": "queue",
         "slug": "shop",
@@ -78,6 +79,13 @@ def test_one_run_is_retried_replayed_and_cancelled(call, flow, server):
     work()
     assert call("cancel_failed_runs", automation=flow.id) == {"cancelled": 2}
     assert call("clear_finished_runs") == {"deleted": 3}
+
+
+def test_a_problem_of_a_source_is_dismissed(call, flow):
+    flow.create()
+    flow.poll([{"id": 1, "line": 1}, {"id": 1, "line": 2}])
+    [problem] = call("get_automation", automation=flow.id)["health"]["problems"]
+    assert call("dismiss_problem", automation=flow.id, kind=problem["kind"])["health"]["state"] == "ok"
 
 
 def test_drafts_are_copied_imported_and_listed_in_pages(call, flow):

@@ -28,6 +28,8 @@ from apps.common.documents import MAX_BYTES
 from apps.common.errors import Conflict
 from apps.importing import convert
 from apps.polling import history
+from apps.polling.models import SourceProblem
+from apps.polling.problems import dismiss_problems
 from apps.runs import reports
 from apps.runs.hook_urls import rotate_webhook_url
 from apps.runs.models import Run
@@ -49,6 +51,10 @@ class TestInput(RunNowInput):
 
 class ScheduleInput(Input):
     schedule = serializers.DictField()
+
+
+class DismissInput(Input):
+    kind = serializers.ChoiceField(SourceProblem.Kind.choices)
 
 
 class SampleInput(Input):
@@ -150,6 +156,15 @@ class AutomationViewSet(TenantViewSet):
     def reset(self, request: Request, id: str) -> Response:
         """Forgets every record, so that the next poll takes a new baseline."""
         return self._do(lifecycle.reset)
+
+    @extend_schema(request=DismissInput)
+    @action(["POST"], detail=True)
+    def dismiss(self, request: Request, id: str) -> Response:
+        """Takes a problem of its source out of its health and alerts, until that ends and begins again."""
+        automation = self.get_object()
+        self.actor.require(Role.EDITOR)
+        dismiss_problems(self.actor, automation, **self.validated(DismissInput))
+        return self._one(automation)
 
     @extend_schema(request=None, responses={201: AutomationSerializer})
     @action(["POST"], detail=True)

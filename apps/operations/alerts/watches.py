@@ -6,12 +6,14 @@ from typing import NamedTuple, Protocol
 
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
+from django.utils import timezone
 
 from apps.automation_services.health import ProblemKind, health_by_id, silent_pollers
 from apps.automations.models import Automation, Drop
 from apps.credentials.models import Connection
 from apps.operations.models import Incident
-from apps.polling.models import Poller
+from apps.polling.models import Poller, SourceProblem
+from apps.polling.problems import current_problems
 from apps.runs.models import HeldReason, Run, Status
 
 # Shorter outages are not worth a message.
@@ -54,7 +56,7 @@ def _observed(subjects: QuerySet, now: datetime) -> Iterable[Observation]:
     return (Observation(account_id, id, now) for account_id, id in subjects.values_list("account_id", "pk"))
 
 
-def _problems_in_words(automation_id: str, *kinds: ProblemKind) -> str:
+def _problems_in_words(automation_id: str, *kinds: str) -> str:
     problems = health_by_id([automation_id])[automation_id].problems
     return " ".join(str(problem) for problem in problems if problem.kind in kinds)
 
@@ -191,6 +193,35 @@ class Silences:
         return _problems_in_words(subject_id, ProblemKind.SILENCE)
 
 
+class SourceProblems:
+    """Each kind has incidents of its own, so that one that lasts for a week hides no other."""
+
+    failing = "has a problem with its source"
+    page = "automations/{id}"
+
+    def __init__(self, kind: SourceProblem.Kind) -> None:
+        self._kind = kind
+        self.recovered = f"no longer shows the problem “{kind.label}”"
+
+    def _problems(self, automation_field: str) -> QuerySet[SourceProblem]:
+        return current_problems(timezone.now()).filter(kind=self._kind, automation=OuterRef(automation_field))
+
+    def subjects(self) -> QuerySet:
+        problems = self._problems("pk")
+        is_dismissed = Exists(problems) & ~Exists(problems.filter(is_dismissed=False))
+        return Automation.unscoped.filter(status=Automation.Status.ACTIVE).exclude(is_dismissed)
+
+    def observe(self, now: datetime) -> Iterable[Observation]:
+        lasting = current_problems(now).filter(kind=self._kind, is_dismissed=False, since__lte=now - POLLS_GRACE)
+        return _observed(self.subjects().filter(pk__in=lasting.values("automation")), now)
+
+    def is_well(self) -> Exists:
+        return ~Exists(self._problems("subject_id"))
+
+    def reason(self, subject_id: str) -> str:
+        return _problems_in_words(subject_id, self._kind)
+
+
 class Connections:
     failing = "cannot get a token"
     recovered = "works again"
@@ -218,4 +249,5 @@ WATCHES: dict[str, Watch] = {
     Incident.Kind.FLOOD: Floods(),
     Incident.Kind.SILENCE: Silences(),
     Incident.Kind.CONNECTION: Connections(),
+    **{kind: SourceProblems(kind) for kind in SourceProblem.Kind},
 }

@@ -45,6 +45,7 @@ ROUTES = [
     Call("api:automation-detail", VIEWER, "GET", automation),
     Call("api:automation-detail", EDITOR, "PUT", automation, document),
     Call("api:automation-schedule", EDITOR, "PUT", automation, {"schedule": {"every": "1h"}}),
+    Call("api:automation-dismiss", EDITOR, "POST", automation, {"kind": "overflow"}),
     Call("api:automation-sample", EDITOR, "POST", automation),
     Call("api:automation-detail", EDITOR, "DELETE", automation),
     *(Call(f"api:automation-{verb}", EDITOR, "POST", automation) for verb in AUTOMATION_VERBS),
