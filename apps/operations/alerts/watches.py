@@ -46,7 +46,7 @@ class Watch(Protocol):
 
     def observe(self, now: datetime) -> Iterable[Observation]: ...
 
-    def is_well(self) -> Exists | Value:
+    def is_well(self) -> Exists | Q | Value:
         """The condition on an Incident that its subject has recovered."""
 
     def reason(self, subject_id: str) -> str: ...
@@ -215,8 +215,8 @@ class SourceProblems:
         lasting = current_problems(now).filter(kind=self._kind, is_dismissed=False, since__lte=now - POLLS_GRACE)
         return _observed(self.subjects().filter(pk__in=lasting.values("automation")), now)
 
-    def is_well(self) -> Exists:
-        return ~Exists(self._problems("subject_id"))
+    def is_well(self) -> Q:
+        return ~Q(Exists(self._problems("subject_id")))
 
     def reason(self, subject_id: str) -> str:
         return _problems_in_words(subject_id, self._kind)
