@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.http import HttpRequest
 from rest_framework import authentication, exceptions, permissions, throttling
 from rest_framework.request import Request
 
@@ -12,7 +13,7 @@ from apps.accounts.models import Role
 from apps.common.durations import MINUTE
 
 
-def bearer_token(request: Request) -> str | None:
+def bearer_token(request: HttpRequest | Request) -> str | None:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
 

@@ -15,7 +15,7 @@ from django.http.multipartparser import MultiPartParser, MultiPartParserError
 
 from apps.common.errors import Invalid, ServiceError
 from apps.credentials.masking import Masker
-from apps.operations.wsgi import REST_OF_BODY
+from apps.operations.wsgi import MAX_UPLOAD
 from apps.outbound.downloads import has_text_type, is_media, is_text, name_of_file, starts_as_binary
 from apps.outbound.limits import MAX_FILE, MAX_FILE_MB
 from apps.outbound.local_file import CHUNK_SIZE, LocalFile
@@ -31,11 +31,14 @@ class TooLarge(ServiceError):
 
 
 def may_hold_files(request: HttpRequest) -> bool:
+    # Some senders, such as curl, call any body a form.
+    return declares_files(request) or starts_as_binary(request.body, request.META.get("CONTENT_TYPE", ""))
+
+
+def declares_files(request: HttpRequest) -> bool:
+    """Whether the headers alone say that the body may hold files. Only such a body may be large."""
     content_type = request.META.get("CONTENT_TYPE", "")
-    if _names_a_file(request) or (content_type and not has_text_type(content_type)):
-        return True
-    # Such as curl's, which calls any body a form.
-    return starts_as_binary(request.body, content_type)
+    return _names_a_file(request) or bool(content_type and not has_text_type(content_type))
 
 
 def _names_a_file(request: HttpRequest) -> bool:
@@ -106,19 +109,14 @@ class SpooledBody(ExitStack):
 
 
 def _chunks(request: HttpRequest) -> Iterator[bytes]:
-    """The body as it arrives. Raises ServiceError."""
-    # A form has its text fields besides.
-    limit = MAX_FILE + settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    """Raises ServiceError."""
     expected, size = int(request.headers.get("Content-Length") or 0), 0
-    if expected > limit:
+    if expected > MAX_UPLOAD:
         raise _too_large()
     try:
-        for stream in filter(None, (request, request.META.get(REST_OF_BODY))):
-            for chunk in iter(partial(stream.read, CHUNK_SIZE), b""):
-                size += len(chunk)
-                if size > limit:
-                    raise _too_large()
-                yield chunk
+        for chunk in iter(partial(request.read, CHUNK_SIZE), b""):
+            size += len(chunk)
+            yield chunk
     except OSError:
         raise Invalid.at("", "The body was cut short.") from None
     if size < expected:

@@ -1,7 +1,9 @@
 """Bodies in and out. DRF's own JSON classes fail on text that sources really send, such as half an emoji."""
 
+from contextlib import suppress
 from typing import IO, Any
 
+from django.core.exceptions import RequestDataTooBig
 from rest_framework import parsers, renderers
 
 from apps.common import jsontext
@@ -13,9 +15,11 @@ from apps.outbound.parsers import parse
 def read_body(stream: IO[bytes], megabytes: int = 1) -> bytes:
     """Raises Invalid."""
     limit = megabytes * 2**20
-    if len(body := stream.read(limit + 1)) > limit:
-        raise Invalid.at("", f"The request is larger than the limit of {megabytes} MB.")
-    return body
+    with suppress(RequestDataTooBig):
+        body = stream.read(limit + 1)
+        if len(body) <= limit:
+            return body
+    raise Invalid.at("", f"The request is larger than the limit of {megabytes} MB.")
 
 
 class JSONParser(parsers.BaseParser):

@@ -14,6 +14,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.module_loading import import_string
 
 from apps.api import hooks, urls
+from apps.api.uploads import identify_sender
 from apps.common.db.batcher import DbBatcher
 from apps.operations.wsgi import SERVER_HEADERS, WsgiHandler
 
@@ -34,7 +35,7 @@ class QuickHooksHandler(WsgiHandler):
     """Calls the webhook view itself for a small webhook that the middleware admits. All else goes to a thread."""
 
     def __init__(self, application: Callable) -> None:
-        super().__init__(application)
+        super().__init__(application, identify_sender)
         self._in_flight = 0
         # A webhook waits briefly for as many others as there have lately been at once. So a lone sender never waits.
         self._lately_in_flight: deque[int] = deque(maxlen=32)

@@ -17,6 +17,7 @@ import uvloop
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
 from django.core.management import CommandError
 from django.db import connections
 from django.http import UnreadablePostError
@@ -139,7 +140,7 @@ class _HttpServer:
 
     async def serve(self, listener: socket.socket) -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._stopping.set)
-        for name in ("aiohttp.server", "django.request"):
+        for name in ("aiohttp.server", "django.request", "django.security.RequestDataTooBig"):
             logging.getLogger(name).addFilter(_is_our_fault)
         server = web.Server(self._handle, keepalive_timeout=IDLE_SECONDS, auto_decompress=False, access_log=None)
         runner = web.ServerRunner(server)
@@ -165,5 +166,6 @@ class _HttpServer:
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
-    """False for a request that is malformed or broken off, which anyone could fill the log with."""
-    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | UnreadablePostError))
+    """False for a request that is malformed, broken off or too large, which anyone could fill the log with."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, HttpProcessingError | UnreadablePostError | RequestDataTooBig)

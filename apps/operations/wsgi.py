@@ -3,10 +3,12 @@
 import asyncio
 import io
 import sys
+import tempfile
+import weakref
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from typing import Any, TypeVar
+from contextlib import AsyncExitStack, closing
+from typing import IO, Any, TypeVar
 from urllib.parse import unquote_to_bytes
 from wsgiref.types import WSGIEnvironment
 from wsgiref.util import FileWrapper
@@ -14,15 +16,22 @@ from wsgiref.util import FileWrapper
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.db import Error as DatabaseError
 
+from apps.common.errors import ServiceError
+from apps.outbound.limits import MAX_FILE
 from apps.outbound.local_file import CHUNK_SIZE
 
 # Run now holds a thread while it waits for its source.
 THREADS = 24
 # How long a client may leave its request unfinished, or a part of a download untaken.
 STALL_SECONDS = 30
-# The key in `request.META` of what a chunked body has beyond Django's limit.
-REST_OF_BODY = "pollwright.rest_of_body"
+# The largest body that any view takes: a webhook's files, with the text fields of their form.
+MAX_UPLOAD = MAX_FILE + 2**20
+# These bound the disk that uploads take. Further ones wait, unread.
+UPLOADS_AT_ONCE = 32
+UPLOADS_OF_ONE_SENDER = 8
 # aiohttp would give its version and Python's.
 SERVER_HEADERS = {"Server": "Pollwright"}
 
@@ -34,20 +43,33 @@ class ClientDisconnected(OSError):
 
 
 class WsgiHandler:
-    """Reads each request on the event loop, and has a thread call the application."""
+    """Reads each request whole on the event loop, so that a slow sender holds no thread. A thread then answers it.
 
-    def __init__(self, application: Callable) -> None:
-        self._application = application
+    A body beyond Django's limit is an upload. It goes to disk, if `identify_sender` knows who sends it.
+    """
+
+    def __init__(self, application: Callable, identify_sender: Callable[[WSGIEnvironment], str | None]) -> None:
+        self._application, self._identify_sender = application, identify_sender
         self._threads = ThreadPoolExecutor(THREADS, "request")
+        self._upload_slots = asyncio.Semaphore(UPLOADS_AT_ONCE)
+        self._slots_by_sender: weakref.WeakValueDictionary[str, asyncio.Semaphore] = weakref.WeakValueDictionary()
 
     async def __call__(self, request: web.BaseRequest) -> web.StreamResponse:
-        body = _IncomingBody(request)
+        body, limit = _IncomingBody(request), settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        declared_length = request.content_length or 0
         try:
-            environ = _environ(request) | await _body_keys(body, request.content_length or 0)
+            start = b"" if declared_length > limit else await body.receive(limit + 1)
         except ClientDisconnected:
             response: web.StreamResponse = web.Response(status=408, headers=SERVER_HEADERS)
         else:
-            response = await self.respond(request, environ)
+            environ = _environ(request) | {"wsgi.input": io.BytesIO(start)}
+            if start:
+                # Django would take a chunked body, which has no length, for an empty one.
+                environ["CONTENT_LENGTH"] = str(len(start))
+            if max(declared_length, len(start)) > limit:
+                response = await self._respond_to_upload(request, environ, body)
+            else:
+                response = await self.respond(request, environ)
         # aiohttp discards any rest, because many senders look for an answer only once they have sent everything.
         body.resume()
         if not request.content.is_eof():
@@ -59,6 +81,24 @@ class WsgiHandler:
         response = _OutgoingResponse(request)
         await asyncio.wrap_future(self._threads.submit(response.collect, self._application, environ))
         return await response.finish()
+
+    async def _respond_to_upload(
+        self, request: web.BaseRequest, environ: WSGIEnvironment, body: "_IncomingBody"
+    ) -> web.StreamResponse:
+        async with AsyncExitStack() as stack:
+            try:
+                sender = await asyncio.wrap_future(self._threads.submit(self._identify_sender, environ.copy()))
+                if sender is None or int(environ["CONTENT_LENGTH"]) > MAX_UPLOAD:
+                    raise RequestDataTooBig
+                own_slots = self._slots_by_sender.setdefault(sender, asyncio.Semaphore(UPLOADS_OF_ONE_SENDER))
+                await stack.enter_async_context(own_slots)
+                await stack.enter_async_context(self._upload_slots)
+                file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 (the stack closes it)
+                await _spool(body, environ, file)
+            except (RequestDataTooBig, ClientDisconnected, ServiceError, DatabaseError) as error:
+                # The view words the refusal, and may have an earlier one, such as for a wrong key.
+                environ["wsgi.input"] = _UnreadableBody(error)
+            return await self.respond(request, environ)
 
 
 def _environ(request: web.BaseRequest) -> WSGIEnvironment:
@@ -101,27 +141,34 @@ def _in_large_blocks(file: Any, suggested_size: int) -> FileWrapper:
     return FileWrapper(file, CHUNK_SIZE)
 
 
-async def _body_keys(body: "_IncomingBody", declared_length: int) -> WSGIEnvironment:
-    """The keys that give the body. One within Django's limit is read here, so that a slow sender holds no thread."""
-    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-    if declared_length > limit:
-        return {"wsgi.input": body}
-    start = await body.receive(limit + 1)
-    keys: WSGIEnvironment = {"wsgi.input": io.BytesIO(start)}
-    if start:
-        # Django would take a chunked body, which has no length, for an empty one.
-        keys["CONTENT_LENGTH"] = str(len(start))
-    if len(start) > limit:
-        # Only a webhook that brings files reads on, once it has checked its token.
-        keys[REST_OF_BODY] = body
-    return keys
+async def _spool(body: "_IncomingBody", environ: WSGIEnvironment, file: IO[bytes]) -> None:
+    """Makes `file` the request's input, with the whole body in it. Raises RequestDataTooBig or ClientDisconnected."""
+    chunk = environ["wsgi.input"].read() or await body.receive(CHUNK_SIZE)
+    while chunk and file.tell() <= MAX_UPLOAD:
+        await asyncio.to_thread(file.write, chunk)
+        chunk = await body.receive(CHUNK_SIZE)
+    environ["CONTENT_LENGTH"] = str(file.tell())
+    if file.tell() > MAX_UPLOAD:
+        raise RequestDataTooBig
+    file.seek(0)
+    environ["wsgi.input"] = file
 
 
-class _IncomingBody(io.RawIOBase):
-    """A request's body as it arrives. The event loop awaits it, and a thread reads it as a file."""
+class _UnreadableBody(io.RawIOBase):
+    """Stands for a body that was not received. Reading it raises the reason."""
+
+    def __init__(self, reason: Exception) -> None:
+        self._reason = reason
+
+    def readinto(self, target: Any) -> int:
+        raise self._reason
+
+
+class _IncomingBody:
+    """A request's body as it arrives."""
 
     def __init__(self, request: web.BaseRequest) -> None:
-        self._request, self._loop = request, asyncio.get_running_loop()
+        self._request = request
         self._buffer = bytearray()
         self._is_paused = False
         self._expects_continue = request.headers.get("Expect", "").lower() == "100-continue"
@@ -142,11 +189,6 @@ class _IncomingBody(io.RawIOBase):
         data = bytes(self._buffer[:size])
         del self._buffer[:size]
         return data
-
-    def readinto(self, target: Any) -> int:
-        data = _wait_in_thread(self.receive(len(target)), self._loop)
-        target[: len(data)] = data
-        return len(data)
 
     def resume(self) -> None:
         if self._is_paused and self._request.transport:

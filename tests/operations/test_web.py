@@ -18,7 +18,8 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from tests.support.processes import Service, environment, is_listening, launcher, wait_for
+from apps.operations.wsgi import UPLOADS_OF_ONE_SENDER
+from tests.support.processes import Service, command, environment, is_listening, launcher, wait_for
 
 pytestmark = pytest.mark.skipif(bool(os.environ.get("DATABASE_URL")), reason="These bring their own database.")
 
@@ -30,7 +31,14 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RL
 apps.operations.wsgi.THREADS = 1
 manage.main()
 """
+LOG_IN = """
+from django.test import Client
+client = Client()
+client.force_login(User.objects.get())
+print(client.session.session_key)
+"""
 THROUGH_PROXY = {"Host": "example.com", "X-Forwarded-Proto": "https"}
+FORM, IMAGE = {"Content-Type": "multipart/form-data; boundary=b"}, {"Content-Type": "image/png"}
 
 
 class Site:
@@ -124,8 +132,11 @@ def test_a_slow_filter_keeps_no_other_webhook_waiting(site, hook):
 
 def test_a_small_webhook_needs_no_thread_and_has_the_same_headers(site, hook):
     large = site.api.post(hook, json="x" * 300_000)
-    with site.begin(hook, {"Content-Type": "image/png", "Content-Length": 2 * MB, "Expect": "100-continue"}) as upload:
-        assert upload.recv(100).startswith(b"HTTP/1.1 100 ")
+    site.api.post(hook, content=bytes(30 * MB), headers=IMAGE)
+    path = f"/api/v1/files/{site.runs(hook)[0]['trigger']['file']}"
+    # A download that is not taken holds the only thread.
+    with site.begin(path, {"Authorization": site.api.headers["Authorization"]}, method="GET") as download:
+        assert download.recv(100).startswith(b"HTTP/1.1 200 ")
         small = site.api.post(hook, json="x")
     assert (small.status_code, large.status_code) == (202, 202)
     assert dict(small.headers) | {"date": ""} == dict(large.headers) | {"date": ""}
@@ -240,28 +251,85 @@ def test_a_file_goes_both_ways_and_a_download_can_be_given_up(site, hook):
     assert hashlib.sha256(site.api.get(path).content).digest() == hashlib.sha256(content).digest()
 
 
-def test_clients_that_are_slow_to_send_hold_no_thread(site):
+@pytest.mark.parametrize(
+    ("path", "headers", "start"),
+    [
+        ("/api/v1/automations", {"Content-Length": 100}, b"{"),
+        ("/oauth/token", FORM | {"Content-Length": 2 * MB}, b"--b"),
+        ("/auth/login/", FORM | {"Content-Length": 2 * MB, "Cookie": f"csrftoken={'t' * 32}"}, b"--b"),
+        ("/api/v1/apps/import", FORM | {"Content-Length": 2 * MB}, b"--b"),
+        (None, IMAGE | {"Content-Length": 2 * MB}, b"x"),
+        (None, IMAGE | {"Transfer-Encoding": "chunked"}, b"%x\r\n%b" % (3 * MB, bytes(2 * MB))),
+    ],
+    ids=["small", "token form", "log-in form", "API call", "file", "chunked file"],
+)
+def test_clients_that_are_slow_to_send_hold_no_thread(site, hook, path, headers, start):
+    headers = headers | {"Origin": "https://example.com", "Authorization": site.api.headers["Authorization"]}
     with ExitStack() as stack:
         for _ in range(3):
-            stack.enter_context(site.begin("/api/v1/automations", {"Content-Length": 100}, b"{"))
-        assert site.api.get("/static/admin/css/base.css", timeout=20).status_code == 200
+            stack.enter_context(site.begin(path or hook, headers, start))
+        for _ in range(10):
+            assert site.api.get("/healthz", timeout=10).status_code == 200
 
 
-def test_a_chunked_api_call_beyond_the_limit_is_told_why(site):
-    body = json.dumps({"files": []}).encode() + b" " * 2 * MB
-    headers = {"Content-Type": "application/json"}
-    assert site.api.post("/api/v1/automations/apply", content=body, headers=headers).status_code == 200
-    for path in ("automations/apply", "apps/import"):
-        refusal = site.api.post(f"/api/v1/{path}", content=iter([body]), headers=headers)
-        assert (refusal.status_code, "no `Content-Length`" in refusal.text) == (400, True)
+def test_a_sender_with_too_many_uploads_keeps_only_its_own_waiting(site, hook, env):
+    session = command(env, "shell", "--verbosity=0", "--command", LOG_IN).stdout.strip()
+    cookies = f"csrftoken={'t' * 32}; sessionid={session}"
+    headers = IMAGE | {"Content-Length": 2 * MB, "Expect": "100-continue"}
+    with ExitStack() as stack:
+        begun = [stack.enter_context(site.begin(hook, headers)) for _ in range(UPLOADS_OF_ONE_SENDER)]
+        assert all(client.recv(100).startswith(b"HTTP/1.1 100 ") for client in begun)
+        waiting = stack.enter_context(site.begin(hook, headers))
+        # A user who is logged in is a sender apart from the account.
+        page = httpx.post(
+            f"{site.service.url}/apps/import",
+            data={"csrfmiddlewaretoken": "t" * 32},
+            files={"file": bytes(3 * MB)},
+            headers=THROUGH_PROXY | {"Origin": "https://example.com", "Cookie": cookies},
+            timeout=30,
+        )
+        assert (page.status_code, page.text.count("This field is required")) == (200, 1)
+        assert select.select([waiting], [], [], 0)[0] == []
+        begun[0].close()
+        assert waiting.recv(100).startswith(b"HTTP/1.1 100 ")
+        waiting.sendall(bytes(2 * MB))
+        assert status_of(waiting) == 202
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "status"),
+    [
+        ("/api/v1/apps/import", FORM | {"Authorization": "Bearer wrong"}, 401),
+        ("/oauth/token", FORM, 400),
+        ("/apps/import", FORM | {"Cookie": f"csrftoken={'t' * 32}; sessionid={'s' * 32}"}, 400),
+        (None, {"Content-Type": "application/json"}, 413),
+        (None, IMAGE | {"Content-Length": 102 * MB}, 413),
+    ],
+    ids=["wrong key", "token form", "logged out", "text", "too large"],
+)
+def test_a_large_body_that_nobody_would_take_is_not_asked_for(site, hook, path, headers, status):
+    asking = {"Content-Length": 2 * MB, "Expect": "100-continue", "Origin": "https://example.com"}
+    with site.begin(path or hook, asking | headers) as client:
+        assert client.recv(100).startswith(b"HTTP/1.1 %d " % status)
+
+
+def test_a_chunked_body_has_the_limit_of_any_other(site, hook):
+    def apply(megabytes):
+        parts = iter([b'{"files": []}', *[b" " * MB] * megabytes])
+        return site.api.post("/api/v1/automations/apply", content=parts, headers={"Content-Type": "application/json"})
+
+    assert apply(2).status_code == 200
+    assert "limit of 10 MB" in apply(10).text
+    assert "limit of 10 MB" in apply(102).text
+    assert "limit of 100 MB" in site.api.post(hook, content=iter([bytes(MB)] * 102), headers=IMAGE).text
 
 
 @pytest.mark.parametrize("path", ["/api/v1/apps/import", "/oauth/token"])
 def test_an_upload_that_is_given_up_is_no_fault_of_the_server(site, path):
-    headers = {"Content-Type": "multipart/form-data; boundary=b", "Content-Length": 2 * MB, "Expect": "100-continue"}
+    headers = FORM | {"Content-Length": 2 * MB, "Expect": "100-continue"}
     with site.begin(path, headers | {"Authorization": site.api.headers["Authorization"]}) as client:
         assert client.recv(100).startswith(b"HTTP/1.1 100 ")
-    # The only thread takes this once it is done with the upload.
+    # `serving` looks at the log again as it ends.
     assert site.api.get("/api/v1/account").status_code == 200
     assert [entry for entry in site.service.log() if entry["level"] == "error"] == []
 

@@ -8,9 +8,7 @@ from apps.accounts.actors import Actor
 from apps.api.query import refuse_unknown_parameters
 from apps.automations.models import Automation
 from apps.automations.queries import named
-from apps.common.errors import Invalid
 from apps.common.ids import PATTERN
-from apps.operations.wsgi import REST_OF_BODY
 
 
 class TenantViewSet(viewsets.GenericViewSet):
@@ -23,8 +21,6 @@ class TenantViewSet(viewsets.GenericViewSet):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        if REST_OF_BODY in request.META:
-            raise Invalid.at("", "The request is larger than the limit of 1 MB for one with no `Content-Length`.")
         # A method that the route lacks has no action, and gets its 405 next.
         if self.action in self.action_map.values():
             refuse_unknown_parameters(request)
