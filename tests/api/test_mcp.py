@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, contextmanager
 import httpx2
 import pytest
 from anyio.from_thread import start_blocking_portal
-from mcp import Client
+from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 
 from apps.accounts.models import Role
@@ -122,6 +122,13 @@ def test_the_guide_is_true_and_complete(api):
     assert check_definition(json.loads(re.search(r"```json(.*?)```", guide, re.S)[1])).name == "Large orders"
     assert [name for name in (*step_types(), *OPERATORS) if f"`{name}`" not in guide] == []
     assert "trigger" in json.loads(schema)["properties"]
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_an_unknown_tool_is_an_error_of_the_protocol(live_server, api, mode):
+    with connected(live_server, api, mode) as call, pytest.raises(MCPError, match="no tool called guess") as raised:
+        call("guess")
+    assert raised.value.error.code == -32602
 
 
 def test_no_request_holds_a_thread_open(api):

@@ -8,12 +8,13 @@ from typing import Any
 import httpx
 from asgiref.sync import sync_to_async
 from django.http import HttpResponse
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from apps.accounts.actors import Actor
 from apps.common.errors import ServiceError
+from apps.common.jsontext import storable
 from apps.tools.automations import EditAutomation
 from apps.tools.registry import TOOLS, parse_call, result_text
 
@@ -30,6 +31,9 @@ async def exchange(actor: Actor, headers: Mapping[str, str], body: bytes) -> Htt
         return types.ListToolsResult(tools=_listing())
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        if params.name not in TOOLS:
+            # The protocol counts this as a wrong request, and not as a tool's refusal.
+            raise MCPError(types.INVALID_PARAMS, f"There is no tool called {storable(params.name)}.")
         return await sync_to_async(_call)(actor, params.name, params.arguments or {})
 
     server = Server(
