@@ -10,6 +10,8 @@ from django.conf import settings
 from apps.assistant.llm.provider import MAX_OUTPUT_TOKENS, Completion, Message, Provider, ToolCall, ToolResult
 from apps.tools.base import Tool
 
+_UNUSABLE_ENDINGS = ("max_tokens", "model_context_window_exceeded", "refusal", "schema_enforcement_failed")
+
 
 class AnthropicProvider(Provider):
     sdk_error = anthropic.AnthropicError
@@ -37,7 +39,7 @@ class AnthropicProvider(Provider):
             text="".join(block.text for block in answer.content if block.type == "text"),
             calls=[ToolCall(block.id, block.name, block.input) for block in answer.content if block.type == "tool_use"],
             tokens=usage.input_tokens + cached + usage.output_tokens,
-            is_cut_off=answer.stop_reason in ("max_tokens", "model_context_window_exceeded", "refusal"),
+            is_cut_off=answer.stop_reason in _UNUSABLE_ENDINGS,
         )
 
     def result_messages(self, results: Sequence[ToolResult]) -> list[Message]:

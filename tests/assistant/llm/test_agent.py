@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import pytest
 from django.db import connection
 
 from apps.accounts.models import Role
@@ -150,13 +151,22 @@ def test_a_model_that_fails_is_logged_and_what_was_done_is_reported(model, chat,
     assert "The key is wrong." in caplog.text
 
 
-@through_both_sdks
-def test_a_call_that_is_cut_off_is_not_made(model, chat, flow):
+@pytest.mark.parametrize(
+    ("model", "reason"),
+    [
+        ("anthropic", "max_tokens"),
+        ("anthropic", "model_context_window_exceeded"),
+        ("anthropic", "refusal"),
+        ("anthropic", "schema_enforcement_failed"),
+        ("openai", "length"),
+        ("openai", "content_filter"),
+    ],
+    indirect=["model"],
+)
+def test_a_call_that_is_cut_off_is_not_made(model, chat, flow, reason):
     calls = {"1": call("duplicate_automation", automation=flow.id)}
-    is_anthropic = model.api == "anthropic"
-    model.will(
-        Answer(anthropic_answer("", calls, "max_tokens") if is_anthropic else openai_answer("", calls, "length"))
-    )
+    answer = anthropic_answer if model.api == "anthropic" else openai_answer
+    model.will(Answer(answer("", calls, reason)))
     assert "cut off" in chat.only_says(REQUEST)
 
 
