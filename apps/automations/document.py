@@ -15,6 +15,7 @@ from apps.common.schema import OneOf, StrictModel, misplaced
 from apps.schedules.schema import Schedule
 
 MAX_STEPS = 100
+TOO_MANY_STEPS = f"An automation can have at most {MAX_STEPS} steps."
 MAX_CONCURRENCY = 1000
 
 Trigger = PollTrigger | AppTrigger | ScheduleTrigger | WebhookTrigger | ManualTrigger
@@ -62,7 +63,7 @@ class Document(StrictModel):
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         if len(self.all_steps) > MAX_STEPS:
-            raise misplaced((("steps",), f"An automation can have at most {MAX_STEPS} steps."))
+            raise misplaced((("steps",), TOO_MANY_STEPS))
         if self.trigger.type == "schedule" and self.schedule is None:
             raise misplaced((("schedule",), "A schedule trigger needs a schedule."))
         if self.alert_after_silence and not isinstance(self.trigger, PollTrigger | AppTrigger):

@@ -11,13 +11,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from apps.automations.document import MAX_STEPS
+from apps.automations.document import MAX_STEPS, TOO_MANY_STEPS
 from apps.automations.graph import Graph
 from apps.automations.steps import Step, step_types
 from apps.common.errors import Invalid, ServiceError
 from apps.common.schema import as_list
 
-Steps = list[dict[str, Any]]
+WrittenSteps = list[dict[str, Any]]
 Ids = tuple[str, ...]
 
 # Of lanes inside lanes. No screen has room for more.
@@ -46,7 +46,7 @@ class Node:
 class Flow:
     """One list of steps. If lanes cannot show their order, it is unstructured, and they stand in one lane."""
 
-    def __init__(self, steps: Steps, place: str = "steps") -> None:
+    def __init__(self, steps: WrittenSteps, place: str = "steps") -> None:
         self._nodes = {step["id"]: _node(step, f"{place}.{index}") for index, step in enumerate(steps)}
         self.needs: dict[str, Ids] = {}
         self.is_unstructured = False
@@ -158,11 +158,11 @@ class Flow:
         """What each step needs as `steps` writes it, which is never a step on another path."""
         return self.needs if self.is_unstructured else Graph.of([_outline(step) for step in self.steps()]).needs
 
-    def steps(self) -> Steps:
+    def steps(self) -> WrittenSteps:
         """The list for the document. A step says what it `needs` only where that is not the step above."""
         if self.is_unstructured:
             return [_own_keys(node) for node in self.lane.nodes]
-        steps: Steps = []
+        steps: WrittenSteps = []
         _write(self.lane, (), steps)
         return steps
 
@@ -172,7 +172,7 @@ def check_outline(steps: Any, place: str = "steps") -> None:
     if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
         raise Invalid.at(place, "Expected a list of steps.")
     if len(steps) > MAX_STEPS:
-        raise Invalid.at(place, f"An automation can have at most {MAX_STEPS} steps.")
+        raise Invalid.at(place, TOO_MANY_STEPS)
     ids = set()
     for index, step in enumerate(steps):
         here = f"{place}.{index}"
@@ -187,7 +187,7 @@ def check_outline(steps: Any, place: str = "steps") -> None:
         check_outline(step.get("steps", []), f"{here}.steps")
 
 
-def all_steps(steps: Steps, place: str = "steps") -> Iterator[tuple[str, dict[str, Any]]]:
+def all_steps(steps: WrittenSteps, place: str = "steps") -> Iterator[tuple[str, dict[str, Any]]]:
     """Every step with its place, in loops too."""
     for index, step in enumerate(steps):
         yield f"{place}.{index}", step
@@ -282,7 +282,7 @@ def _depth(lane: Swimlane) -> int:
 # Writing
 
 
-def _write(lane: Swimlane, after: Ids, steps: Steps) -> Ids:
+def _write(lane: Swimlane, after: Ids, steps: WrittenSteps) -> Ids:
     """Appends a lane's steps, and returns the ids of those that it ends with."""
     for node in lane.nodes:
         lanes = [each for each in node.lanes if node.step or _has_steps(each)]

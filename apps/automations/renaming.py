@@ -8,13 +8,13 @@ from typing import Any
 
 from django.utils.text import slugify
 
+from apps.automations.flow import WrittenSteps
 from apps.automations.references import STEP_VARIABLES, takes_bare_expression
 from apps.expressions.jsonata import path_expression
 from apps.expressions.paths import Path, format_path
 from apps.expressions.templates import expressions_in
 from apps.expressions.tokens import tokenize
 
-Steps = list[dict[str, Any]]
 NewId = Callable[[str], str]
 
 _LONGEST_STEM = 40
@@ -29,7 +29,7 @@ def id_for(name: str, taken: Collection[str]) -> str:
     return next(each for each in candidates if each not in taken)
 
 
-def renamed(steps: Steps, old: str, new: str) -> Steps:
+def renamed(steps: WrittenSteps, old: str, new: str) -> WrittenSteps:
     """A list of steps in which the one called `old` is called `new`."""
 
     def new_id(name: Any) -> Any:
@@ -49,7 +49,7 @@ def renamed(steps: Steps, old: str, new: str) -> Steps:
     return changed
 
 
-def _reading_renamed(steps: Steps, old: str, new_id: NewId) -> Steps:
+def _reading_renamed(steps: WrittenSteps, old: str, new_id: NewId) -> WrittenSteps:
     changed = [with_references(step, new_id) for step in steps]
     for step in changed:
         # Inside a loop that has its own step with this id, the id means that one.
