@@ -27,7 +27,7 @@ from apps.common.wording import counted
 from apps.polling import history
 from apps.polling.models import Poller, SourceProblem
 from apps.polling.problems import current_problems
-from apps.runs.models import HeldReason, LaneKind, LaneQueue, Run, Status, WaitingReason
+from apps.runs.models import UNDER_WAY, HeldReason, LaneKind, LaneQueue, Run, Status, WaitingReason
 from apps.runs.queues import LaneDelay, lane_delays
 
 Row = TypeVar("Row")
@@ -316,7 +316,7 @@ _dropping_webhooks = _ScopedQuery(
     _DroppedWebhooks,
 )
 _failing = _runs.filter(failing_since__isnull=False)
-_retrying = _failing.filter(status__in=[Status.QUEUED, Status.RUNNING, Status.WAITING])
+_retrying = _failing.filter(status__in=UNDER_WAY)
 _next_tries = PreparedQuery(
     _retrying.filter(automation__in=IDS).values("automation_id").annotate(first_due_at=Min("due_at")), _NextTry
 )

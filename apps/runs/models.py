@@ -19,7 +19,8 @@ class Status(models.TextChoices):
     CANCELLED = "cancelled"
 
 
-UNFINISHED = (Status.QUEUED, Status.RUNNING, Status.WAITING, Status.HELD)
+UNDER_WAY = (Status.QUEUED, Status.RUNNING, Status.WAITING)
+UNFINISHED = (*UNDER_WAY, Status.HELD)
 FINISHED = (Status.SUCCEEDED, Status.STOPPED, Status.FAILED, Status.CANCELLED)
 
 

@@ -13,7 +13,7 @@ from apps.common.durations import DAY, HOUR, MINUTE
 from apps.credentials.masking import unpack_masked
 from apps.dashboard.templatetags.automations import due
 from apps.dashboard.templatetags.ui import badge, pretty_json
-from apps.runs.models import Run, Status, WaitingReason
+from apps.runs.models import UNDER_WAY, Run, Status, WaitingReason
 from apps.runs.titles import event_title
 
 register = template.Library()
@@ -51,11 +51,21 @@ def indented(body: str) -> str:
         return jsontext.storable(body)
     parts, depth = [], 0
     for token in _TOKEN.findall(body):
-        depth += (token in ("{", "[")) - (token in ("}", "]"))
-        newline = "\n" + "  " * min(depth, MAX_INDENT)
-        before, after = newline * (token in ("}", "]")), newline * (token in ("{", "[", ","))
-        parts.append(before + token + (" " if token == ":" else after))
+        if token in ("{", "["):
+            depth += 1
+            parts += [token, _new_line(depth)]
+        elif token in ("}", "]"):
+            depth -= 1
+            parts += [_new_line(depth), token]
+        elif token == ",":
+            parts += [token, _new_line(depth)]
+        else:
+            parts.append(": " if token == ":" else token)
     return jsontext.storable("".join(parts))
+
+
+def _new_line(depth: int) -> str:
+    return "\n" + "  " * min(depth, MAX_INDENT)
 
 
 @register.filter
@@ -88,7 +98,7 @@ def run_badge(run: Run) -> SafeString:
     """The run's status, told more exactly where the bare word would mislead."""
     if run.status == Status.FAILED and run.superseded_by:
         return badge("superseded")
-    if run.status in (Status.QUEUED, Status.RUNNING, Status.WAITING) and run.failing_since:
+    if run.status in UNDER_WAY and run.failing_since:
         return badge("retrying")
     if run.waiting_reason == WaitingReason.VALUE:
         return badge("needs_attention", "Needs approval")

@@ -16,9 +16,8 @@ from apps.outbound.uploads import UNKNOWN_TYPE
 from apps.polling.explain import explain as explain_record
 from apps.runs import reports
 from apps.runs.files import as_download
-from apps.runs.models import UNFINISHED, Run, Status, StoredFile
+from apps.runs.models import UNDER_WAY, UNFINISHED, Run, StoredFile
 from apps.runs.queries import RunPage, RunQuery
-from apps.runs.reports import describe_status
 from apps.search.queries import search_runs
 
 RUNS_SHOWN = 50
@@ -53,7 +52,7 @@ def _listing(request: SiteRequest, automation: Automation | None) -> dict[str, A
 @page(of=Automation)
 def poll_runs(request: SiteRequest, automation: Automation, poll_id: str) -> HttpResponse:
     runs = search_runs(RunQuery(automation.account_id, automation), poll_id, RUNS_IN_DIALOG).runs
-    is_live = any(each.status in (Status.QUEUED, Status.RUNNING, Status.WAITING) for each in runs)
+    is_live = any(each.status in UNDER_WAY for each in runs)
     return render(request, "dashboard/runs/_of_poll.html", {"runs": runs, "is_live": is_live})
 
 
@@ -63,7 +62,7 @@ def run(request: SiteRequest, run: Run) -> HttpResponse:
     context = {
         "run": run,
         "detail": detail,
-        "status_in_words": describe_status(run),
+        "status_in_words": reports.describe_status(run),
         # A template would take a changed field called `items` for the method.
         "changes": list(detail["event"]["changes"].items()),
         "version": Version.objects.of(run.account_id).defer("source").filter(pk=run.version_id).first(),
