@@ -47,7 +47,7 @@ def daily_chart(usage: Usage) -> Chart:
         height = 100 * actions / top
         is_labelled = index % DAYS_BETWEEN_LABELS == 0 and index < count - DAYS_BETWEEN_LABELS // 2
         bars.append(Bar(day, actions, index * place, 100 - height, place * BAR_SHARE, height, is_labelled))
-    return Chart(bars, [(top, 0), (top // 2, 50), (0, 100)])
+    return Chart(bars, _grid_lines(top))
 
 
 class Segment(NamedTuple):
@@ -84,7 +84,7 @@ def outcomes_chart(periods: Sequence[Outcomes]) -> OutcomesChart:
                 segments.append(Segment(outcome, y, height))
         columns.append(ChartColumn(outcomes, index * place, place * BAR_SHARE, segments, index % label_every == 0))
     totals = [(outcome, sum(getattr(each, outcome) for each in periods)) for outcome in OUTCOMES]
-    return OutcomesChart(columns, [(top, 0), (top // 2, 50), (0, 100)], totals)
+    return OutcomesChart(columns, _grid_lines(top), totals)
 
 
 def last_hours(now: datetime, count: int) -> list[datetime]:
@@ -98,6 +98,10 @@ def last_days(now: datetime, count: int) -> list[datetime]:
     """The same for days, which start at midnight in the time zone of `now`."""
     days = (now.date() + timedelta(days=offset) for offset in range(1 - count, 2))
     return [datetime.combine(day, time(), now.tzinfo) for day in days]
+
+
+def _grid_lines(top: int) -> list[tuple[int, int]]:
+    return [(top, 0), (top // 2, 50), (0, 100)]
 
 
 def _round_up(peak: int) -> int:

@@ -24,22 +24,22 @@ _markdown.add_render_rule("table_open", lambda *_: '<div class="table-responsive
 _markdown.add_render_rule("table_close", lambda *_: "</table></div>")
 
 
-class Link(NamedTuple):
+class ManualLink(NamedTuple):
     title: str
     url: str
 
 
 @dataclass(frozen=True)
-class Page:
+class ManualPage:
     title: str
-    headings: list[Link]
+    headings: list[ManualLink]
     html: SafeString
 
 
 @cache
-def contents() -> dict[str, dict[Path, Link]]:
+def contents() -> dict[str, dict[Path, ManualLink]]:
     """The pages under each heading of the contents page."""
-    sections: dict[str, dict[Path, Link]] = {}
+    sections: dict[str, dict[Path, ManualLink]] = {}
     tokens = _parse(CONTENTS)
     for opening, inline in pairwise(tokens):
         if opening.type == "heading_open" and opening.tag == "h2":
@@ -47,31 +47,31 @@ def contents() -> dict[str, dict[Path, Link]]:
         for link, text in pairwise(inline.children or []):
             if link.type == "link_open":
                 file = (DOCS / str(link.attrs["href"])).resolve()
-                section[file] = Link(text.content, _url_of(file))
+                section[file] = ManualLink(text.content, _url_of(file))
     return sections
 
 
-def find(name: str) -> Page | None:
+def find(name: str) -> ManualPage | None:
     """The page of this name, such as `guides/editor`. No file but those in the contents is ever read."""
     files = [CONTENTS, *(file for section in contents().values() for file in section)]
     return next((_render(file) for file in files if _name_of(file) == name), None)
 
 
 @cache
-def _render(file: Path) -> Page:
+def _render(file: Path) -> ManualPage:
     tokens = _parse(file)
     headings = []
     for token, following in pairwise(tokens):
         if token.type == "heading_open" and token.tag in ("h1", "h2"):
             title = "".join(child.content for child in following.children or [])
-            headings.append(Link(title, f"#{token.attrs['id']}"))
+            headings.append(ManualLink(title, f"#{token.attrs['id']}"))
         # The Content-Security-Policy allows no inline style, which is how a column is aligned.
         if token.attrs.pop("style", "") == "text-align:right":
             token.attrSet("class", "text-end")
         for child in token.children or []:
             _point_at_site(child, file)
     html = _markdown.renderer.render(tokens, _markdown.options, {}).replace("<pre>", '<pre class="data" tabindex="0">')
-    return Page(headings[0].title, headings[1:], mark_safe(html))
+    return ManualPage(headings[0].title, headings[1:], mark_safe(html))
 
 
 def _parse(file: Path) -> list[Token]:

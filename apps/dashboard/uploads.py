@@ -17,9 +17,9 @@ class DescriptionUploadHandler(TemporaryFileUploadHandler):
         self, input_data: Any, META: Any, content_length: int, boundary: str, encoding: str | None = None
     ) -> None:
         request = self.request
-        is_import = request and request.resolver_match and request.resolver_match.view_name == "dashboard:app-import"
-        self._is_wanted = bool(request and is_import and request.user.is_authenticated)
-        self._is_wanted &= content_length <= MAX_DESCRIPTION + 2**20
+        assert request
+        is_import = request.resolver_match is not None and request.resolver_match.view_name == "dashboard:app-import"
+        self._is_wanted = is_import and request.user.is_authenticated and content_length <= MAX_DESCRIPTION + 2**20
 
     def new_file(self, *args: Any, **kwargs: Any) -> None:
         if not self._is_wanted:

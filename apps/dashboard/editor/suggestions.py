@@ -51,7 +51,8 @@ def suggestions(editor: EditorState, scopes: SampleScopes, diagram: Diagram) -> 
     if card and card.app:
         connections = connections_for(editor.automation.account, card.app)
     fields = example_values(scopes.samples.records)
-    field_offers = [Offer(path := storable(format_path(parts)), _hint(value), path) for parts, value in fields.items()]
+    hints = {storable(format_path(parts)): _hint(value) for parts, value in fields.items()}
+    field_offers = [Offer(path, hint, path) for path, hint in hints.items()]
     connection_offers = [Offer(each.name, each.type, each.name) for each in connections]
     lists = {
         "fields": OfferGroup("", (), field_offers, "" if fields else "Fetch samples to see their fields."),

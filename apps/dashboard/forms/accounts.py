@@ -1,4 +1,4 @@
-"""The forms under Manage account: its settings, members, API keys, alerts and spending cap."""
+"""The forms under Manage account: its settings, members, API keys, MCP clients and alerts."""
 
 from typing import Any
 

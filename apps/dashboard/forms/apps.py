@@ -102,7 +102,9 @@ class InputsForm(forms.Form):
 
     def given(self) -> dict[str, Any]:
         """The inputs that were not left empty."""
-        typed = {name[5:]: value for name, value in self.cleaned_data.items() if name.startswith("with.")}
+        typed = {
+            name.removeprefix("with."): value for name, value in self.cleaned_data.items() if name.startswith("with.")
+        }
         return {name: value for name, value in typed.items() if value not in forms.Field.empty_values}
 
 

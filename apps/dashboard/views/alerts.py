@@ -1,6 +1,5 @@
 """Manage account: where alerts go, and the latest of them."""
 
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -29,7 +28,7 @@ def alerts(request: SiteRequest) -> HttpResponse:
             messages.success(request, "Saved.")
             return redirect("dashboard:alerts")
     latest = Alert.objects.of(request.actor.account).order_by("-pk")[:SHOWN]
-    context = {"form": form, "preferences": preferences, "alerts": latest, "can_email": settings.EMAIL_CONFIGURED}
+    context = {"form": form, "preferences": preferences, "alerts": latest}
     return render(request, "dashboard/accounts/alerts.html", context)
 
 

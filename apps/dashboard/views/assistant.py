@@ -11,6 +11,7 @@ from apps.assistant.services import conversations_of, respond
 from apps.automations.models import Automation
 from apps.common.durations import MINUTE
 from apps.common.errors import ServiceError
+from apps.common.jsontext import storable
 from apps.dashboard.pages import POST, SiteRequest, page
 
 MESSAGES_A_MINUTE = 60
@@ -27,7 +28,7 @@ class MessageForm(forms.Form):
 @page()
 def history(request: SiteRequest) -> HttpResponse:
     conversation = _latest(request)
-    subject = _automation(request, request.GET.get("page", "").replace("\0", ""))
+    subject = _automation(request, storable(request.GET.get("page", "")))
     exchanges = []
     if conversation:
         exchanges = list(conversation.exchanges.order_by("-pk")[:SHOWN_EXCHANGES])

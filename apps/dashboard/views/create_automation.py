@@ -28,7 +28,7 @@ from apps.dashboard.repeats import once
 from apps.dashboard.views.apps import recipe_cards
 from apps.dashboard.views.editor import WANTS_SAMPLES
 from apps.expressions.paths import Path
-from apps.importing import convert
+from apps.importing.conversion import DEFAULT_NAME, convert
 
 EMPTY_DOCUMENTS: dict[str, dict[str, Any]] = {
     "Polling an API": {"trigger": {"type": "poll", "url": "https://api.example.com/records"}},
@@ -90,10 +90,8 @@ def from_file(request: SiteRequest) -> HttpResponse:
     if form.is_valid():
         with errors_on(form):
             file = form.cleaned_data["file"]
-            if file:
-                imported = convert(form.content(MAX_BYTES), PurePath(file.name).stem[:200], actor=request.actor)
-            else:
-                imported = convert(form.content(MAX_BYTES), actor=request.actor)
+            name = PurePath(file.name).stem[:200] if file else DEFAULT_NAME
+            imported = convert(form.content(MAX_BYTES), name, actor=request.actor)
             context = {
                 "imported": imported,
                 "form": _draft_form(imported.definition),

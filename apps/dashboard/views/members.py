@@ -1,6 +1,5 @@
 """Manage account: its members and invitations."""
 
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -35,7 +34,7 @@ def invite(request: SiteRequest) -> HttpResponse:
             invitation, token = invitations.invite(request.actor, **form.cleaned_data)
             link = request.build_absolute_uri(reverse("dashboard:join", args=[token]))
             context = {"invitation": invitation, "link": link, "mailed": invitations.mail(invitation, link)}
-            return render(request, "dashboard/accounts/invited.html", context | {"can_mail": settings.EMAIL_CONFIGURED})
+            return render(request, "dashboard/accounts/invited.html", context)
     return render(request, "dashboard/accounts/invite.html", {"form": form})
 
 
