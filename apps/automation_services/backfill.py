@@ -1,11 +1,11 @@
 """Starting runs for the records that a baseline remembered and never sent."""
 
-from dataclasses import replace
 from functools import partial
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from msgspec.structs import replace
 
 from apps.accounts.actors import Actor
 from apps.accounts.models import Role

@@ -2,12 +2,12 @@
 
 import math
 import time
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from msgspec.structs import replace
 
 from apps.accounts.actors import Actor
 from apps.accounts.models import Role

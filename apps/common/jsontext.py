@@ -1,9 +1,11 @@
 """JSON that keeps integers of any size and lone surrogates."""
 
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
+
+Value = TypeVar("Value")
 
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
@@ -17,6 +19,14 @@ def loads(data: bytes | str) -> Any:
     except (msgspec.DecodeError, UnicodeError):
         # msgspec refuses half an emoji, which real APIs send when they cut a text short.
         return json.loads(data, parse_constant=lambda name: None)
+
+
+def loads_as(data: bytes, type: type[Value]) -> Value:
+    """Like `loads`, into a type that msgspec can decode."""
+    try:
+        return msgspec.json.decode(data, type=type)
+    except (msgspec.DecodeError, UnicodeError):
+        return msgspec.convert(loads(data), type)
 
 
 def dumps(value: Any, *, sort_keys: bool = False) -> bytes:

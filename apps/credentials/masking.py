@@ -6,12 +6,16 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
+
+import msgspec
 
 from apps.common import jsontext, packing
 from apps.credentials.keyring import cipher
 from apps.outbound.request import OutboundRequest
+
+Value = TypeVar("Value")
 
 MASK = "••••••"
 # Masking anything shorter in a response would riddle ordinary text, and so give the secret away.
@@ -127,6 +131,13 @@ class Masker:
 def unpack(packed: bytes | memoryview) -> Any:
     """The value as it was, secrets included."""
     return _unseal(packed)[0] if packed[:1] == _SEALED else jsontext.loads(packing.unpack(packed))
+
+
+def unpack_as(packed: bytes | memoryview, type: type[Value]) -> Value:
+    """Like `unpack`, into a type that msgspec can decode."""
+    if packed[:1] == _SEALED:
+        return msgspec.convert(unpack(packed), type)
+    return jsontext.loads_as(packing.unpack(packed), type)
 
 
 def unpacked_size(packed: bytes | memoryview) -> int:

@@ -33,8 +33,8 @@ def run_worker(slot_number: int) -> None:
     # A service manager signals every process, and work in flight deserves its few seconds then too.
     signal.signal(signal.SIGTERM, lambda *_: slot.ask_to_stop())
     asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
-    # Polls make short-lived objects by the thousand, and few cycles.
-    gc.set_threshold(50_000, 20, 20)
+    # Work makes few cycles. The threshold is above the objects that a thousand polls hold while they are in flight.
+    gc.set_threshold(200_000, 5, 20)
     resize_cache(settings.VERSION_CACHE_MB)
     try:
         with heartbeat(is_worker=True) as owner:

@@ -3,12 +3,13 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any, Self
 
 import httpx
+import msgspec
+from msgspec.structs import replace
 from multidict import CIMultiDict
 
 from apps.common import jsontext
@@ -33,8 +34,7 @@ _MANAGED_HEADERS = frozenset(
 )
 
 
-@dataclass(eq=False, repr=False)
-class OutboundRequest:
+class OutboundRequest(msgspec.Struct, eq=False, dict=True):
     """A request that is ready to send. Polls share one, so its methods return changed copies.
 
     `url` and `headers` may be shown to people, so a connection's credentials are kept apart until `as_httpx`.
@@ -42,7 +42,7 @@ class OutboundRequest:
 
     method: str
     url: httpx.URL
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = {}
     content: bytes = b""
     timeout: float = DEFAULT_TIMEOUT
     # The query parameters that hold a secret, which a link on the same origin gets too.
@@ -58,6 +58,10 @@ class OutboundRequest:
     file_body: FileBody | None = None
     upload: LocalFile | None = None
     file_rule: FileRule | None = None
+
+    def __repr__(self) -> str:
+        # Any other field may hold a secret.
+        return f"<OutboundRequest {self.method}>"
 
     @classmethod
     def to(
@@ -82,27 +86,27 @@ class OutboundRequest:
         return cls(method, url.copy_with(userinfo=b""), headers, content, timeout, credential_headers=login)
 
     def with_headers(self, headers: Mapping[str, str]) -> Self:
-        return self._with(headers=_merged(self.headers, headers)) if headers else self
+        return replace(self, headers=_merged(self.headers, headers)) if headers else self
 
     def with_query(self, query: Mapping[str, Any]) -> Self:
         """A copy with these query parameters replaced, and the rest of the query as it is."""
-        return self._with(url=add_query(self.url, as_pairs(query), replacing=query))
+        return replace(self, url=add_query(self.url, as_pairs(query), replacing=query))
 
     def with_added_query(self, pairs: Pairs, *, secret: Pairs = ()) -> Self:
         """A copy with more query parameters. `secret` lists those of them that hold a secret."""
-        return self._with(url=add_query(self.url, pairs), secret_query=secret) if pairs else self
+        return replace(self, url=add_query(self.url, pairs), secret_query=secret) if pairs else self
 
     def with_content(self, content: bytes, content_type: str) -> Self:
-        return self._with(content=content, headers=_merged(self.headers, {"Content-Type": content_type}))
+        return replace(self, content=content, headers=_merged(self.headers, {"Content-Type": content_type}))
 
     def with_file_body(self, body: FileBody, content_type: str) -> Self:
-        return self._with(file_body=body, headers=_merged(self.headers, {"Content-Type": content_type}))
+        return replace(self, file_body=body, headers=_merged(self.headers, {"Content-Type": content_type}))
 
     def with_upload(self, upload: LocalFile) -> Self:
-        return self._with(upload=upload)
+        return replace(self, upload=upload)
 
     def with_file_rule(self, rule: FileRule | None) -> Self:
-        return self._with(file_rule=rule) if rule else self
+        return replace(self, file_rule=rule) if rule else self
 
     def with_json_value(self, path: Path, value: Any) -> Self:
         try:
@@ -118,21 +122,21 @@ class OutboundRequest:
         """A copy that carries a connection's credentials, if it goes to one of the connection's hosts."""
         if self.left_origin or self.host_outside(hosts):
             return self
-        return self._with(
-            credential_headers=(*self.credential_headers, *headers.items()), credential_query=tuple(query.items())
+        return replace(
+            self, credential_headers=(*self.credential_headers, *headers.items()), credential_query=tuple(query.items())
         )
 
     def with_signer(self, signer: "Callable[[OutboundRequest], OutboundRequest]") -> Self:
-        return self._with(signer=signer)
+        return replace(self, signer=signer)
 
     def signed(self, headers: Mapping[str, str], url: str = "") -> Self:
         """What a signer returns: a copy with these headers, and with its URL in the spelling that was signed."""
-        return self._with(
-            signer=None, credential_headers=tuple(headers.items()), url=parse_url(url) if url else self.url
+        return replace(
+            self, signer=None, credential_headers=tuple(headers.items()), url=parse_url(url) if url else self.url
         )
 
     def with_certificates(self, certificates: Certificates) -> Self:
-        return self._with(certificates=certificates)
+        return replace(self, certificates=certificates)
 
     @property
     def content_sha256(self) -> str:
@@ -162,7 +166,7 @@ class OutboundRequest:
             return self._on_another_origin(url)
         lacking = {name for name, value in self.secret_query if value not in url.params.get_list(name)}
         secrets = tuple((name, value) for name, value in self.secret_query if name in lacking)
-        return self._with(url=add_query(url.copy_with(userinfo=b""), secrets, replacing=lacking))
+        return replace(self, url=add_query(url.copy_with(userinfo=b""), secrets, replacing=lacking))
 
     def redirected(self, status: int, location: str) -> Self:
         """The request that a redirect asks for. As in browsers, 303 makes it a GET, as 301 and 302 do a POST."""
@@ -170,8 +174,8 @@ class OutboundRequest:
         if (status == 303 and self.method != "HEAD") or (status in (301, 302) and self.method == "POST"):
             headers = CIMultiDict(request.headers)
             headers.popall("Content-Type", None)
-            return request._with(method="GET", headers=headers, content=b"", file_body=None, upload=None)
-        return request._with(method=self.method)
+            return replace(request, method="GET", headers=headers, content=b"", file_body=None, upload=None)
+        return replace(request, method=self.method)
 
     @cached_property
     def as_httpx(self) -> httpx.Request:
@@ -192,13 +196,7 @@ class OutboundRequest:
 
     def _on_another_origin(self, url: httpx.URL) -> Self:
         bare = self._at(url, "GET", CIMultiDict(_DEFAULT_HEADERS), b"", self.timeout)
-        return bare._with(left_origin=True, file_rule=self.file_rule)
-
-    def _with(self, **changes: Any) -> Self:
-        # Several times quicker than dataclasses.replace, and every poll makes a copy or two.
-        fields = vars(self) | changes
-        fields.pop("as_httpx", None)
-        return type(self)(**fields)
+        return replace(bare, left_origin=True, file_rule=self.file_rule)
 
 
 def _merged(headers: Mapping[str, str], more: Mapping[str, str]) -> CIMultiDict[str]:

@@ -4,10 +4,10 @@ import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+import msgspec
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.db.models.functions import Coalesce
@@ -79,8 +79,7 @@ class ReplacedSource(NamedTuple):
     credentials: LoadedCredentials
 
 
-@dataclass(slots=True)
-class ClaimedPoll:
+class ClaimedPoll(msgspec.Struct):
     """A leased poll, with all that making it needs from the database."""
 
     lease: str

@@ -5,10 +5,10 @@ The first half turns a poll's result into rows. `commit_polls` then writes the r
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+import msgspec
 from django.db import transaction
 from django.db.models.functions import Length
 from django.utils import timezone
@@ -89,41 +89,44 @@ class _SourceSize(NamedTuple):
     size: int
 
 
-@dataclass(slots=True)
-class PollCommit:
+class PollCommit(msgspec.Struct):
     """The rows that one poll writes in one transaction."""
 
     claimed: ClaimedPoll
     # Only a poll's last commit has these. The others keep the lease.
     poller: PollerRow | None = None
     history: PollRow | None = None
-    bodies: list[_BodyRow] = field(default_factory=list)
-    sources: list[_SourceRow] = field(default_factory=list)
-    seen: list[_SeenRow] = field(default_factory=list)
-    unlisted: list[_UnlistedRow] = field(default_factory=list)
+    bodies: list[_BodyRow] = []
+    sources: list[_SourceRow] = []
+    seen: list[_SeenRow] = []
+    unlisted: list[_UnlistedRow] = []
     # By source: the keys to forget, and the size to cut an overgrown memory down to.
-    forgotten: dict[str, list[str]] = field(default_factory=dict)
-    memory_sizes: dict[str, int] = field(default_factory=dict)
-    problems: list[ProblemChange] = field(default_factory=list)
+    forgotten: dict[str, list[str]] = {}
+    memory_sizes: dict[str, int] = {}
+    problems: list[ProblemChange] = []
     retired_source_ids: Sequence[str] = ()
-    pages: list[_PageRow] = field(default_factory=list)
-    runs: list[NewRun] = field(default_factory=list)
+    pages: list[_PageRow] = []
+    runs: list[NewRun] = []
     # Events that get their runs later, and the ids of those that now have.
-    staged: list[StagedRow] = field(default_factory=list)
+    staged: list[StagedRow] = []
     unstaged_ids: Sequence[str] = ()
     auto_retries: AutoRetries | None = None
 
 
-async def commit_poll(claimed: ClaimedPoll, result: PollResult, auto_retries: AutoRetries | None) -> PollRow:
-    """Commits a poll's result and releases its lease. Raises LeaseLost."""
+async def last_commit(
+    claimed: ClaimedPoll, result: PollResult, auto_retries: AutoRetries | None
+) -> tuple[PollCommit, PollRow]:
+    """The commit that stores a poll's result and releases its lease, and its row in the history. Raises LeaseLost.
+
+    Staged events get their runs first, in commits of their own.
+    """
     builder = _CommitBuilder(claimed, result)
     await builder.add_result()
     if claimed.has_staged_events:
         await builder.submit()
         await builder.start_staged_events()
     row = builder.add_history(auto_retries)
-    await builder.submit()
-    return row
+    return builder.commit, row
 
 
 async def commit_progress(claimed: ClaimedPoll, so_far: PollResult) -> None:
@@ -154,22 +157,23 @@ async def commit_fault(claimed: ClaimedPoll, context: PollContext) -> PollRow:
         failing_since=poller.failing_since or now,
         has_backlog=True,
     )
-    await _submit(PollCommit(claimed, poller, row), context)
+    await submit_commit(PollCommit(claimed, poller, row), context)
     return row
 
 
 async def commit_held_back(claimed: ClaimedPoll, context: PollContext) -> None:
     """Releases the lease of a poll that sent nothing, and leaves no history and no cost. Raises LeaseLost."""
     due_at = pacing.next_due(claimed, context.started_at + pacing.WAIT_FOR_A_LANE)
-    await _submit(PollCommit(claimed, claimed.poller._replace(due_at=due_at, lease="")), context)
+    await submit_commit(PollCommit(claimed, claimed.poller._replace(due_at=due_at, lease="")), context)
 
 
 async def commit_interrupted(claimed: ClaimedPoll, context: PollContext) -> None:
     """Releases the lease and leaves the poll due. Pages that it had not committed are read again. Raises LeaseLost."""
-    await _submit(PollCommit(claimed, claimed.poller._replace(lease="", has_backlog=True)), context)
+    await submit_commit(PollCommit(claimed, claimed.poller._replace(lease="", has_backlog=True)), context)
 
 
-async def _submit(commit: PollCommit, context: PollContext) -> None:
+async def submit_commit(commit: PollCommit, context: PollContext) -> None:
+    """Raises LeaseLost."""
     rows = len(commit.seen) + len(commit.runs) + len(commit.staged)
     if not await context.batcher.submit(commit_polls, commit, rows or 1):
         raise LeaseLost
@@ -195,7 +199,7 @@ class _CommitBuilder:
 
     async def submit(self) -> None:
         commit, self.commit = self.commit, PollCommit(self.claimed)
-        await _submit(commit, self.context)
+        await submit_commit(commit, self.context)
 
     async def add_result(self) -> None:
         sources = [*self.result.replaced, *self.result.sources]

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
+
+import msgspec
 
 from apps.automations.compiled import CompiledVersion
 from apps.common.db.batcher import DbBatcher
@@ -33,13 +34,13 @@ class Parent(NamedTuple):
     record: dict[str, Any]
 
 
-@dataclass(slots=True)
-class PollContext:
+class PollContext(msgspec.Struct):
     """What is the same for all the sources that one poll reads with one version. No stage changes it."""
 
     id: str
     started_at: datetime
     compiled: CompiledVersion
+    compiled_trigger: CompiledTrigger
     credentials: LoadedCredentials
     http_client: HttpClient
     batcher: DbBatcher
@@ -52,7 +53,7 @@ class PollContext:
     # No further page is read after this time, by the monotonic clock. The next poll carries on.
     deadline: float = math.inf
     # Held during each request, for the plan's limit on those in flight.
-    request_slot: AbstractAsyncContextManager[Any] = field(default_factory=nullcontext)
+    request_slot: AbstractAsyncContextManager[Any] = msgspec.field(default_factory=nullcontext)
     # Awaited before each request. It raises if the poll may not go on.
     check_for_interruption: Callable[[], Awaitable[None]] | None = None
     # The account has no actions left.
@@ -61,10 +62,6 @@ class PollContext:
     timetable: Timetable | None = None
     retried_keys: frozenset[str] = frozenset()
     parent: Parent | None = None
-    compiled_trigger: CompiledTrigger = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.compiled_trigger = self.compiled.derived(CompiledTrigger)
 
     @property
     def max_pages(self) -> int:
@@ -84,25 +81,24 @@ class PollContext:
         return self.masker.text(message)[:MAX_MESSAGE_LENGTH]
 
 
-@dataclass(slots=True)
-class SourceResult:
+class SourceResult(msgspec.Struct):
     """What reading one source gave."""
 
     compiled: CompiledVersion
     endpoint: Endpoint
     dedup: DedupState
     # The events that are not committed yet, the number that were on the way, and the keys of the new records there.
-    events: list[Event] = field(default_factory=list)
+    events: list[Event] = []
     committed: int = 0
     committed_keys: Sequence[str] = ()
     # The bodies that `include_body` adds to events, by their `page_id`.
-    pages: dict[str, Any] = field(default_factory=dict)
+    pages: dict[str, Any] = {}
     result: str = Poll.Result.SUCCESS.value
     error: ExecutionError | None = None
     # The response to show, which is the first or the one that failed, and a digest of its body.
     response: OutboundResponse | None = None
     digest: str = ""
-    diagnostics: Diagnostics = field(default_factory=Diagnostics)
+    diagnostics: Diagnostics = msgspec.field(default_factory=Diagnostics)
     is_baseline: bool = False
     # Whether the events' runs wait until someone releases them.
     is_held: bool = False
@@ -131,8 +127,7 @@ class SourceResult:
         return self.error is None, self.result == Poll.Result.NOT_MODIFIED
 
 
-@dataclass(slots=True)
-class PollResult:
+class PollResult(msgspec.Struct):
     """What reading all of a trigger's sources gave."""
 
     context: PollContext

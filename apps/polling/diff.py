@@ -1,9 +1,11 @@
 """Comparing a source's pages with what it remembers, to find the records that were created, updated or removed."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import filterfalse, islice
 from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from apps.common.jsontext import storable
 from apps.common.offload import RECORD_SIZE, offload
@@ -32,28 +34,27 @@ class Filtered(NamedTuple):
     undecided: frozenset[str] = frozenset()
 
 
-@dataclass(slots=True)
-class PageDiff:
+class PageDiff(msgspec.Struct):
     """What one page holds that the source's memory did not. `ListingDiff.compare` fills it in, from the top."""
 
     records: dict[str, Record]
     # Further records with the same hash.
-    collisions: dict[str, list[Record]] = field(default_factory=dict)
+    collisions: dict[str, list[Record]] = {}
     # A few of the keys that different records have, of which only the first counts.
-    shared_keys: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    fingerprints: dict[str, int] = field(default_factory=dict)
+    shared_keys: list[str] = []
+    warnings: list[str] = []
+    fingerprints: dict[str, int] = {}
     # The keys that the listing does not hold as they are now, and what is known of them.
-    changed: list[str] = field(default_factory=list)
-    known: dict[str, SeenRecord] = field(default_factory=dict)
+    changed: list[str] = []
+    known: dict[str, SeenRecord] = {}
     # Those among them that were there before the baseline, and the events of the others.
-    existing: set[str] = field(default_factory=set)
-    candidates: dict[str, Event] = field(default_factory=dict)
+    existing: set[str] = set()
+    candidates: dict[str, Event] = {}
     # For each event that the filter rejected, the reason.
-    rejected: dict[str, str] = field(default_factory=dict)
+    rejected: dict[str, str] = {}
     # For a threshold: the rejected keys that the filter could not judge, and the changed keys that count as matching.
     undecided: frozenset[str] = frozenset()
-    matching: set[str] = field(default_factory=set)
+    matching: set[str] = set()
     # Whether the source had listed every record of the page, unchanged, before this pass began.
     all_known: bool = False
 

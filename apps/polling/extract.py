@@ -1,8 +1,9 @@
 """Finding the records in a parsed body."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from apps.automations.triggers import PollTrigger
 from apps.common.errors import ExecutionError
@@ -20,8 +21,7 @@ _COLUMN_LISTS = ("columns", "fields", "headers", "columnheaders", "columnnames",
 _SELECTOR_HINT = "Compare the selector with the page's source: what its scripts add is not seen."
 
 
-@dataclass(slots=True)
-class Extracted:
+class Extracted(msgspec.Struct):
     """The records of one page."""
 
     records: list[Record]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-import msgspec
 from django.db.models import F, QuerySet
 
 from apps.automations.compiled import CompiledVersion
@@ -13,7 +12,7 @@ from apps.automations.models import Automation
 from apps.automations.triggers import MAX_URLS
 from apps.common import jsontext
 from apps.common.ids import first_id_at
-from apps.credentials.masking import unpack
+from apps.credentials.masking import unpack_as
 from apps.polling.extract import Record, without_extras
 from apps.polling.identity import MAX_KEY_LENGTH, Identity, child_key, digest_key, key_text, storable_key
 from apps.polling.models import Seen, Source
@@ -141,7 +140,7 @@ class _ListedRow(NamedTuple):
 def _listed_rows(sources: QuerySet[Source]) -> Iterator[_ListedRow]:
     """The rows of the latest listings."""
     for source_id, packed in sources.values_list("pk", "listing").iterator(20):
-        for key, cells in msgspec.convert(unpack(packed), Listing).rows.items():
+        for key, cells in unpack_as(packed, Listing).rows.items():
             yield _ListedRow(source_id, key, sorted(cells))
 
 

@@ -25,7 +25,14 @@ from apps.credentials.loading import LoadedCredentials
 from apps.outbound.client import HttpClient
 from apps.polling.auto_retry import plan_auto_retries
 from apps.polling.claim import ClaimedPoll, poll_timetable
-from apps.polling.commit import commit_fault, commit_held_back, commit_interrupted, commit_poll, commit_progress
+from apps.polling.commit import (
+    commit_fault,
+    commit_held_back,
+    commit_interrupted,
+    commit_progress,
+    last_commit,
+    submit_commit,
+)
 from apps.polling.context import PollContext, PollResult, SourceResult
 from apps.polling.history import PollRow
 from apps.polling.interruption import Interrupted, InterruptionCheck
@@ -36,6 +43,7 @@ from apps.polling.readers.base import SaveProgress, SourceReader
 from apps.polling.readers.parents import ParentsReader
 from apps.polling.staging import in_order
 from apps.polling.state import DedupState, StoredSource
+from apps.polling.trigger import CompiledTrigger
 from apps.polling.version_change import read_replaced_sources
 from apps.runs.create import Event
 from apps.runs.in_flight import limit_to
@@ -50,7 +58,7 @@ KEPT_DRY_EVENTS = 100
 
 
 class CommittedPoll(NamedTuple):
-    """A poll's row in the history, and its result unless it met a fault."""
+    """A poll's row in the history, and its result if someone waits for that and it met no fault."""
 
     row: PollRow
     result: PollResult | None
@@ -67,6 +75,7 @@ async def poll(
         id=new_id("poll"),
         started_at=timezone.now(),
         compiled=claimed.compiled,
+        compiled_trigger=claimed.compiled.derived(CompiledTrigger),
         credentials=claimed.credentials,
         http_client=http_client,
         batcher=batcher,
@@ -114,7 +123,12 @@ async def _poll_or_record_fault(claimed: ClaimedPoll, context: PollContext) -> C
             await commit_held_back(claimed, context)
             return None
         auto_retries = await plan_auto_retries(claimed, result) if claimed.failed_runs else None
-        return CommittedPoll(await commit_poll(claimed, result, auto_retries), result)
+        commit, row = await last_commit(claimed, result, auto_retries)
+        committed = CommittedPoll(row, None if claimed.is_scheduled else result)
+        # Hundreds of polls wait for one transaction, and need not keep their responses and listings meanwhile.
+        del result
+        await submit_commit(commit, context)
+        return committed
     except Interrupted as interruption:
         await commit_interrupted(claimed, context)
         if claimed.is_scheduled:
@@ -163,6 +177,7 @@ async def dry_run(
         new_id("poll"),
         timezone.now(),
         compiled,
+        compiled.derived(CompiledTrigger),
         credentials,
         http_client,
         DbBatcher(),

@@ -1,7 +1,6 @@
 """What a source remembers between polls, and one poll's changes to it. The structs' field names are a stored format."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from apps.common.db.prepared import IDS, PreparedQuery
 from apps.common.durations import DAY
 from apps.common.offload import RECORD_SIZE
 from apps.credentials.loading import LoadedCredentials
-from apps.credentials.masking import Masker, secrets_in, unpack
+from apps.credentials.masking import Masker, secrets_in, unpack, unpack_as
 from apps.polling.identity import HASH_PREFIX
 from apps.polling.models import Seen, Source
 
@@ -223,8 +222,7 @@ class Listing(msgspec.Struct, omit_defaults=True):
         self.discovered = {new_keys.get(key, key) for key in self.discovered}
 
 
-@dataclass(slots=True)
-class SeenRecord:
+class SeenRecord(msgspec.Struct):
     """A `Seen` row, with its record as data."""
 
     how: str
@@ -256,7 +254,7 @@ def load_sources(requests: list[list[str]]) -> list[dict[str, StoredSource]]:
 
 
 def unpack_state(packed: Any) -> SourceState:
-    return msgspec.convert(unpack(packed), SourceState)
+    return unpack_as(packed, SourceState)
 
 
 class DedupState:
@@ -285,7 +283,7 @@ class DedupState:
     def listing(self) -> Listing:
         """The listing, unpacked on first use. A poll that finds the same response again never needs it."""
         if self._listing is None:
-            self._listing = msgspec.convert(unpack(self._packed_listing) if self._packed_listing else {}, Listing)
+            self._listing = unpack_as(self._packed_listing, Listing) if self._packed_listing else Listing()
         return self._listing
 
     @property

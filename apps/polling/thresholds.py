@@ -1,6 +1,6 @@
 """`starts_matching` and `stops_matching`: comparing the filter's verdict on each record with the one remembered."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from apps.common.jsontext import storable
 from apps.common.offload import offload

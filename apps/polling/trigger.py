@@ -1,9 +1,9 @@
 """A poll trigger, compiled once for each version: its sources, its filter and its rules of identity."""
 
 import hashlib
-from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 from django.db.models import QuerySet
 
 from apps.automations.app_parts import EventTrigger
@@ -22,8 +22,7 @@ DEFAULT_PAGES_UNTIL_KNOWN = 10
 PARENTS_AT_ONCE = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Endpoint:
+class Endpoint(msgspec.Struct, frozen=True):
     """One of a trigger's URLs."""
 
     url: str

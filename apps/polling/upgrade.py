@@ -8,8 +8,9 @@ import html
 import re
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from apps.common import jsontext
 from apps.outbound.parsers.feed_entries import has_own_id

@@ -10,8 +10,9 @@ that both requests list the same records, so its runs are held until someone rel
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from apps.common.errors import ExecutionError
 from apps.common.wording import counted
@@ -22,7 +23,7 @@ from apps.polling.readers.parents import ChildResult, ParentsReader
 from apps.polling.readers.records import RecordReader
 from apps.polling.shape_change import RecordsNotFound
 from apps.polling.state import DedupState, SourceState
-from apps.polling.trigger import Endpoint, source_ids
+from apps.polling.trigger import CompiledTrigger, Endpoint, source_ids
 from apps.runs.lanes import HeldBack
 
 ERRORS_BEFORE_GIVING_UP = 5
@@ -90,7 +91,13 @@ async def read_replaced_sources(claimed: ClaimedPoll, context: PollContext, resu
 def _replaced_sources(claimed: ClaimedPoll, context: PollContext) -> list[_Source]:
     sources = []
     for stored, compiled, credentials in claimed.replaced_sources:
-        own_context = replace(context, compiled=compiled, credentials=credentials, is_scheduled=False)
+        own_context = replace(
+            context,
+            compiled=compiled,
+            compiled_trigger=compiled.derived(CompiledTrigger),
+            credentials=credentials,
+            is_scheduled=False,
+        )
         for endpoint in own_context.compiled_trigger.endpoints:
             if endpoint.source_id == stored.id:
                 sources.append(_Source(own_context, endpoint, DedupState(stored.id, stored), is_replaced=True))

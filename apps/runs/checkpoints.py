@@ -1,10 +1,10 @@
 """Committing the progress of many runs in one transaction, with what follows from it for other runs and for lanes."""
 
 from collections import Counter
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+import msgspec
 from django.db import transaction
 from django.utils import timezone
 
@@ -29,8 +29,7 @@ class StepRow(NamedTuple):
     state: bytes
 
 
-@dataclass(slots=True)
-class Checkpoint:
+class Checkpoint(msgspec.Struct):
     """A run's progress since its last commit."""
 
     claimed: ClaimedRun

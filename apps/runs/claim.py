@@ -6,10 +6,10 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+import msgspec
 from django.db import transaction
 from django.db.models import Count
 from django.db.models.functions import Coalesce
@@ -34,8 +34,7 @@ from apps.runs.stored_steps import packed_states, state_sizes
 WOKEN_AT_ONCE = 2000
 
 
-@dataclass(slots=True)
-class ClaimedRun:
+class ClaimedRun(msgspec.Struct):
     """A leased run, with all that executing it needs from the database."""
 
     id: str
@@ -64,7 +63,7 @@ class ClaimedRun:
     # Whether its end may let another run start: one that follows it, or one of its account's that found no room.
     has_runs_behind: bool
     # By the monotonic clock.
-    claimed_at: float = field(default_factory=time.monotonic)
+    claimed_at: float = msgspec.field(default_factory=time.monotonic)
 
 
 class _Queue(NamedTuple):

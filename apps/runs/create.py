@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+import msgspec
 from django.db import transaction
 from django.utils import timezone
 
@@ -31,15 +31,14 @@ PUNCTUAL_SECONDS = 60
 TIMERS_AT_ONCE = 100
 
 
-@dataclass(slots=True)
-class Event:
+class Event(msgspec.Struct):
     """Something that happened to a record, and starts a run."""
 
     type: str
     record: Any
     key: str = ""
     previous: Any = None
-    changes: dict[str, Any] = field(default_factory=dict)
+    changes: dict[str, Any] = {}
     # The `headers` and `query` of an inbound webhook.
     request: dict[str, Any] | None = None
     # What the trigger's `each` listed, and this record belongs to.

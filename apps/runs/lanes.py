@@ -16,6 +16,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
 from django.db import transaction
 
 from apps.automations.compiled import CompiledVersion
@@ -163,8 +164,7 @@ class LaneGuard:
         return guarded
 
 
-@dataclass
-class GuardedRequest:
+class GuardedRequest(msgspec.Struct, dict=True):
     """Leave to send one request, and the place to report how it went."""
 
     guard: LaneGuard

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -214,4 +214,6 @@ def _including(row: StepRow | None, checkpoint: Checkpoint) -> Checkpoint:
     if row is None:
         return checkpoint
     added = len(row.state) - checkpoint.claimed.state_sizes.get(row.path, -ROW_BYTES)
-    return replace(checkpoint, steps=[*checkpoint.steps, row], added_bytes=checkpoint.added_bytes + added)
+    return msgspec.structs.replace(
+        checkpoint, steps=[*checkpoint.steps, row], added_bytes=checkpoint.added_bytes + added
+    )

@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import httpx
+import msgspec
 
 from apps.common.charsets import decode
 
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.IGNORECASE)
 
 
-@dataclass(slots=True)
-class Body:
+class Body(msgspec.Struct):
     """A body's bytes, with what is known about how to read them. A parser adds to `guesses` and `warnings`."""
 
     data: bytes
@@ -22,12 +21,12 @@ class Body:
     url: httpx.URL | None = None
     columns: tuple[str, ...] = ()
     delimiter: str | None = None
-    guesses: dict[str, Any] = field(default_factory=dict)
+    guesses: dict[str, Any] = {}
     """What had to be guessed about earlier bodies from the same source. A parser keeps to it."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str] = []
     # The selectors of `format: html`.
     items: str | None = None
-    fields: Mapping[str, str] = field(default_factory=dict)
+    fields: Mapping[str, str] = {}
     known_ids: Collection[str] = ()
     """The records of which only the `id` is wanted. A parser may give just that, after the other records."""
 

@@ -8,9 +8,10 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from apps.common.db.chunking import CHUNK, chunks
 from apps.common.errors import ExecutionError
@@ -122,8 +123,7 @@ class ParentsReader(SourceReader):
 
     async def _list_parents(self) -> ExecutionError | None:
         """Returns the error that cut the list short, if any. Raises it if no parent was listed."""
-        context = replace(self.context)
-        context.compiled_trigger = self.parents
+        context = replace(self.context, compiled_trigger=self.parents)
         # A dry run stores nothing, so it has to keep the parents in memory.
         save_progress = None if context.is_dry_run else self.save_progress
         with Work(context.compiled.account_id):

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, get_args
+
+import msgspec
 
 from apps.automations.graph import Graph
 from apps.automations.steps import Step, registry
@@ -28,8 +29,7 @@ class NotYet(ExecutionError):
     """A good answer for which `until` does not hold. The step is repeated like one that failed, but is not failing."""
 
 
-@dataclass(slots=True)
-class Done:
+class Done(msgspec.Struct):
     """The step has finished. With `stop`, the run ends here."""
 
     output: Any = None
@@ -40,8 +40,7 @@ class Done:
     is_repeatable: bool = False
 
 
-@dataclass(slots=True)
-class Defer:
+class Defer(msgspec.Struct):
     """The step goes on at `until` (seconds since the epoch) or, if `held`, when its account has room."""
 
     until: float | None = None
@@ -50,8 +49,7 @@ class Defer:
     wait: Wait | None = None
 
 
-@dataclass(slots=True)
-class Outcome:
+class Outcome(msgspec.Struct):
     """How a list of steps ended, or why it cannot go on now."""
 
     status: Literal["succeeded", "stopped", "failed", "waiting", "held"]
@@ -61,8 +59,7 @@ class Outcome:
     wait: Wait | None = None
 
 
-@dataclass(slots=True)
-class StepContext:
+class StepContext(msgspec.Struct):
     """What one attempt at one step can read and use."""
 
     path: str
