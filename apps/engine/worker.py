@@ -17,7 +17,7 @@ from django.db import connection, models, transaction
 from django.utils import timezone
 
 from apps.common import activity
-from apps.common.concurrency import AccountSlots
+from apps.common.concurrency import AccountSlots, LoopThrottle
 from apps.common.db.batcher import DbBatcher
 from apps.common.db.outages import is_outage, log_outage, reconnect_if_broken, retry_on_db_outage
 from apps.common.db.prepared import fetch_rows
@@ -47,6 +47,8 @@ RUN_TICK = 0.125
 # The event loop's timers are good to a millisecond, and one that fires early would miss its tick.
 _TIMER_SLACK = 0.002
 COMMIT_LINGER = 0.03
+# Polls start a few at a time, so that each response is read into memory that an earlier poll has just given back.
+POLLS_STARTED_AT_ONCE = 48
 MAINTENANCE_SECONDS = 2
 STARVED_AFTER_SECONDS = 5
 # How long work in flight may take to finish: when the worker is stopping, and when another has replaced it.
@@ -64,6 +66,7 @@ class Worker:
         self.poll_slots = AccountSlots(POLL_SLOTS)
         self.run_slots = AccountSlots(RUN_SLOTS)
         self.tasks: set[asyncio.Task] = set()
+        self.poll_starts = LoopThrottle(POLLS_STARTED_AT_ONCE)
         self.http_client = HttpClient()
         self.batcher = DbBatcher(COMMIT_LINGER, lambda: len(self.tasks))
         # Set when runs may have become claimable, so that they need not wait for the tick.
@@ -107,6 +110,7 @@ class Worker:
         return claimed
 
     async def _poll(self, claimed: ClaimedPoll) -> None:
+        await self.poll_starts.wait_for_turn(claimed.compiled.account_id)
         try:
             committed = await poll(claimed, self.http_client, self.batcher)
         except Exception:
