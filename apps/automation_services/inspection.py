@@ -69,9 +69,7 @@ def inspect_source(
 
     message = f"An account can inspect {INSPECTIONS_A_MINUTE} sources a minute."
     spend(f"inspect:{actor.account.pk}", INSPECTIONS_A_MINUTE, 60, message)
-    refs = CredentialRefs(
-        actor.account.pk, frozenset(secret_names_in(templated)), frozenset(filter(None, [connection]))
-    )
+    refs = CredentialRefs.of(actor.account.pk, secret_names_in(templated), [connection])
     credentials = found.added_to(credentials_for(refs))
     source = _InspectedSource(actor, trigger, credentials)
     try:

@@ -5,6 +5,7 @@ time, so a version that uses one is checked whenever it is taken from the cache.
 """
 
 import logging
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -24,7 +25,7 @@ from apps.expressions.templates import secret_names_in
 logger = logging.getLogger(__name__)
 
 # A compiled version takes about this much, besides what grows with its source.
-_BYTES_EACH = 6000
+_BYTES_EACH = 5000
 
 Derived = TypeVar("Derived")
 
@@ -47,7 +48,7 @@ class CompiledVersion:
     def __init__(
         self, version_id: str, automation_id: str, account_id: str, source: bytes, catalogue: Catalogue | None = None
     ) -> None:
-        self.version_id, self.automation_id, self.account_id = version_id, automation_id, account_id
+        self.version_id, self.automation_id, self.account_id = version_id, automation_id, sys.intern(account_id)
         self.source = source
         definition = self.definition
         catalogue = catalogue or Catalogue(account_id)
@@ -64,7 +65,7 @@ class CompiledVersion:
         secrets: set[str] = set()
         if b"${" in self.source:
             secrets = secret_names_in([definition["trigger"], definition.get("steps")])
-        return CredentialRefs(self.account_id, frozenset(secrets), frozenset(filter(None, connections)))
+        return CredentialRefs.of(self.account_id, secrets, connections)
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -91,7 +92,7 @@ def _new_cache(megabytes: int) -> RRCache[str, CompiledVersion]:
     return RRCache(megabytes * 2**20, getsizeof=lambda compiled: compiled.size)
 
 
-_cache = _new_cache(megabytes=10)
+_cache = _new_cache(megabytes=5)
 _cache_lock = threading.Lock()
 
 

@@ -47,9 +47,9 @@ def missing_credentials(compiled: CompiledVersion) -> list[str]:
     return notices
 
 
-def _missing(model: type[Secret | Connection], account_id: str, names: frozenset[str]) -> list[str]:
+def _missing(model: type[Secret | Connection], account_id: str, names: tuple[str, ...]) -> list[str]:
     stored = model.objects.of(account_id).filter(name__in=names).values_list("name", flat=True)
-    return sorted(names.difference(stored))
+    return sorted(set(names).difference(stored))
 
 
 def cost_notice(compiled: CompiledVersion, quota: Quota) -> list[str]:

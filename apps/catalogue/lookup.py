@@ -137,9 +137,9 @@ class Catalogue:
         return [*built_in_slugs(), *self._imported().values_list("slug", flat=True)]
 
     @property
-    def imported_ids(self) -> frozenset[str]:
+    def imported_ids(self) -> tuple[str, ...]:
         """The ids of the account's own apps that `find` has given."""
-        return frozenset(each.imported_id for each in self._found.values() if each and each.imported_id)
+        return tuple(each.imported_id for each in self._found.values() if each and each.imported_id)
 
     @property
     def bytes_read(self) -> int:

@@ -16,8 +16,13 @@ class CredentialRefs(NamedTuple):
     """The names of the secrets and connections that a version uses."""
 
     account_id: str
-    secrets: frozenset[str]
-    connections: frozenset[str]
+    secrets: tuple[str, ...]
+    connections: tuple[str, ...]
+
+    @classmethod
+    def of(cls, account_id: str, secrets: Iterable[str], connections: Iterable[str | None] = ()) -> "CredentialRefs":
+        """The names in order and without blanks, so that versions which use the same ones load them together."""
+        return cls(account_id, tuple(sorted(set(secrets))), tuple(sorted(set(filter(None, connections)))))
 
 
 @dataclass(slots=True)

@@ -26,7 +26,7 @@ async def log_in(
     """The token, and for how many seconds it lasts if that is known. Raises ExecutionError."""
     login = session.login
     template = RequestTemplate(login, login.url)
-    refs = CredentialRefs(connection.account_id, frozenset(template.secret_names), frozenset())
+    refs = CredentialRefs.of(connection.account_id, template.secret_names)
     own = await sync_to_async(credentials_for)(refs)
     credentials.hide(*own.secrets.values())
     request = await template.render(Scope(connection.account_id, {}, secrets=own.secrets), own.secret_hosts)

@@ -65,7 +65,7 @@ class Template:
 
     pieces: tuple[Piece, ...]
     is_constant: bool
-    secret_names: frozenset[str]
+    secret_names: tuple[str, ...]
     expressions: tuple[Expression, ...]
 
     @staticmethod
@@ -216,7 +216,7 @@ def _parse(text: str) -> Template:
     return Template(
         pieces,
         is_constant=all(isinstance(piece, str) for piece in pieces),
-        secret_names=frozenset(piece.name for piece in pieces if isinstance(piece, SecretPlaceholder)),
+        secret_names=tuple({piece.name for piece in pieces if isinstance(piece, SecretPlaceholder)}),
         expressions=tuple(piece for piece in pieces if isinstance(piece, Expression)),
     )
 

@@ -73,7 +73,7 @@ async def _as_httpx(request: OutboundRequest) -> httpx.Request:
     if request.signer and request.upload:
         # A signature may cover every byte.
         request = await asyncio.to_thread(request.signer, request)
-    return request.as_httpx
+    return request.as_httpx()
 
 
 def _has_moved(status: int, old: httpx.URL, new: httpx.URL) -> bool:

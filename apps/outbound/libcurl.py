@@ -73,11 +73,9 @@ class RequestKind(IntEnum):
             return RequestKind.SINGLE_USE_BODY
         if request.method == "HEAD":
             return RequestKind.HEAD
-        return (
-            RequestKind.WITHOUT_BODY
-            if request.method in _SAFE_METHODS and not _body_size(request)
-            else RequestKind.REPEATABLE_BODY
-        )
+        if request.method in _SAFE_METHODS and not _body_size(request):
+            return RequestKind.WITHOUT_BODY
+        return RequestKind.REPEATABLE_BODY
 
 
 _OPTIONS_BY_KIND: dict[RequestKind, dict[CurlOpt, Any]] = {
@@ -98,7 +96,11 @@ def may_use_kept_connection(request: httpx.Request) -> bool:
 
 
 def _body_size(request: httpx.Request) -> int:
-    return request.stream.size if isinstance(request.stream, LocalFile) else len(request.read())
+    return request.stream.size if isinstance(request.stream, LocalFile) else len(_content(request))
+
+
+def _content(request: httpx.Request) -> bytes:
+    return b"".join(cast(httpx.ByteStream, request.stream))
 
 
 class StaleConnection(Exception):
@@ -245,7 +247,7 @@ class Handle:
             self._values[option] = value
 
     def _set_body(self, request: httpx.Request) -> None:
-        content = request.stream.reader() if isinstance(request.stream, LocalFile) else io.BytesIO(request.read())
+        content = request.stream.reader() if isinstance(request.stream, LocalFile) else io.BytesIO(_content(request))
         self._upload = content if self._may_repeat else _SingleUseBody(content, self.curl)
         self._set(CurlOpt.POSTFIELDSIZE_LARGE, _body_size(request))
         self.curl.setopt(CurlOpt.READDATA, self._upload)

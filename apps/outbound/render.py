@@ -31,11 +31,11 @@ class RequestTemplate:
         self._fields = fields
         self._url = Template.parse(url)
         self._headers = {name: Template.parse(text) for name, text in fields.headers.items()}
-        self._query = PairsTemplate(fields.query)
+        self._query = PairsTemplate(fields.query) if fields.query else _NO_PAIRS
         self._body = body_of(fields)
         head = [self._url, *self._headers.values(), *self._query.templates]
         body = self._body.templates if self._body else []
-        self.secret_names = sorted({name for template in head + body for name in template.secret_names})
+        self.secret_names = tuple(sorted({name for template in head + body for name in template.secret_names}))
         self._head_is_fixed, self._body_is_fixed = _are_fixed(head), _are_fixed(body)
         self._fixed_request: OutboundRequest | None = None
         self._fixed_request_secrets: object = None
@@ -111,6 +111,9 @@ class PairsTemplate:
 
     async def render(self, scope: Scope) -> Pairs:
         return tuple((name, as_text(value)) for name, value in await self.values(scope))
+
+
+_NO_PAIRS = PairsTemplate({})
 
 
 def _with_brackets(name: str, value: Any) -> Iterator[tuple[str, Any]]:

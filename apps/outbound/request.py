@@ -3,14 +3,13 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
 from importlib.metadata import version
 from typing import Any, Self
 
 import httpx
 import msgspec
 from msgspec.structs import replace
-from multidict import CIMultiDict
+from multidict import CIMultiDict, CIMultiDictProxy
 
 from apps.common import jsontext
 from apps.common.errors import ExecutionError
@@ -27,14 +26,14 @@ DEFAULT_TIMEOUT = 60
 # Those that IANA lists as safe: they change nothing.
 READING_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "PROPFIND", "QUERY", "REPORT", "SEARCH", "TRACE"})
 _HOST_HEADER = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]+)?")
-_DEFAULT_HEADERS = {"User-Agent": f"Pollwright/{version('pollwright')}", "Accept": "*/*"}
+_DEFAULT_HEADERS = CIMultiDictProxy(CIMultiDict({"User-Agent": f"Pollwright/{version('pollwright')}", "Accept": "*/*"}))
 # Tenants share connections, so none of them decides how a message is framed. Pasted requests often have these.
 _MANAGED_HEADERS = frozenset(
     {"accept-encoding", "connection", "content-length", "expect", "keep-alive", "te", "transfer-encoding", "upgrade"}
 )
 
 
-class OutboundRequest(msgspec.Struct, eq=False, dict=True):
+class OutboundRequest(msgspec.Struct, eq=False):
     """A request that is ready to send. Polls share one, so its methods return changed copies.
 
     `url` and `headers` may be shown to people, so a connection's credentials are kept apart until `as_httpx`.
@@ -177,15 +176,14 @@ class OutboundRequest(msgspec.Struct, eq=False, dict=True):
             return replace(request, method="GET", headers=headers, content=b"", file_body=None, upload=None)
         return replace(request, method=self.method)
 
-    @cached_property
     def as_httpx(self) -> httpx.Request:
         """The request as it is sent, credentials included."""
         if self.file_body and not self.upload:
             raise ExecutionError("Only a step can send a file.")
         if self.signer:
-            return self.signer(self).as_httpx
+            return self.signer(self).as_httpx()
         url = add_query(self.url, self.credential_query, replacing=dict(self.credential_query))
-        headers = _merged(self.headers, dict(self.credential_headers)) if self.credential_headers else self.headers
+        headers = _merged(self.headers, dict(self.credential_headers))
         encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
         request = httpx.Request(self.method, url, headers=encoded, stream=self.upload or httpx.ByteStream(self.content))
         if self.file_rule:
@@ -195,11 +193,13 @@ class OutboundRequest(msgspec.Struct, eq=False, dict=True):
         return request
 
     def _on_another_origin(self, url: httpx.URL) -> Self:
-        bare = self._at(url, "GET", CIMultiDict(_DEFAULT_HEADERS), b"", self.timeout)
+        bare = self._at(url, "GET", _DEFAULT_HEADERS, b"", self.timeout)
         return replace(bare, left_origin=True, file_rule=self.file_rule)
 
 
-def _merged(headers: Mapping[str, str], more: Mapping[str, str]) -> CIMultiDict[str]:
+def _merged(headers: Mapping[str, str], more: Mapping[str, str]) -> Mapping[str, str]:
+    if not more:
+        return headers
     merged = CIMultiDict(headers)
     for name, value in more.items():
         if name.lower() not in _MANAGED_HEADERS:

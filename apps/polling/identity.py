@@ -26,6 +26,7 @@ CREATED_FIELDS = (
     *("created_date", "createdDate", "CreatedDate", "createdDateTime", "date_created", "dateCreated", "creation_date"),
 )
 
+_KEY_PATHS_BY_SHAPE = {"list": [Path.parse("id"), Path.parse("key")], "map": [Path.parse("_key")], "rows": []}
 _STATES_ITS_ZONE = re.compile(
     r"^[0-9]{9,}(\.[0-9]+)?$|Date\(|:[0-9.]+ ?([AP]M )?(Z|[-+][0-9]|(?![AP]M)[A-Z]{2,5})", re.I
 )
@@ -43,9 +44,9 @@ class Identity:
     """A trigger's rules for telling records apart."""
 
     def __init__(self, trigger: PollTrigger, asks_for_changes: bool = False) -> None:
-        self.paths = [Path.parse(each) for each in trigger.key]
-        self.watch = [Path.parse(each) for each in trigger.watch]
-        self.ignore = [Path.parse(each) for each in trigger.ignore]
+        self.paths = tuple(map(Path.parse, trigger.key))
+        self.watch = tuple(map(Path.parse, trigger.watch))
+        self.ignore = tuple(map(Path.parse, trigger.ignore))
         rules = [trigger.watch, trigger.ignore]
         self.rules = xxh3_128_hexdigest(jsontext.dumps(rules)) if any(rules) else ""
         self.description = " and ".join(f"`{each}`" for each in trigger.key) or "`id` or `key`"
@@ -59,15 +60,14 @@ class Identity:
         self._is_page = trigger.format == "html"
         # Such a record would otherwise be another one each time that it changes.
         self.follows_single = trigger.has_threshold or (self._is_page and "updated" in trigger.fires_on)
-        default_names = {"list": ["id", "key"], "map": ["_key"], "rows": []}[trigger.shape]
-        self._default_paths = [Path.parse(name) for name in default_names]
+        self._default_paths = _KEY_PATHS_BY_SHAPE[trigger.shape]
         if self.follows_rows:
-            self.ignore.append(Path.parse("_row"))
-        self._created_paths: list[Path] = []
+            self.ignore += (Path.parse("_row"),)
+        self._created_paths: tuple[Path, ...] = ()
         if trigger.created_at:
-            self._created_paths = [Path.parse(trigger.created_at)]
+            self._created_paths = (Path.parse(trigger.created_at),)
         elif asks_for_changes and "updated" in trigger.fires_on:
-            self._created_paths = [Path.parse(name) for name in CREATED_FIELDS]
+            self._created_paths = tuple(map(Path.parse, CREATED_FIELDS))
 
     def keys(self, records: Sequence[dict[str, Any]], masker: Masker) -> list[str]:
         """The records' keys. They are stored and shown, so one that holds a secret gives way to its digest."""
@@ -84,8 +84,7 @@ class Identity:
         if len(paths) != 1 or len(paths[0].parts) != 1:
             return []
         name: Any = paths[0].parts[0]
-        keys = _texts([record.get(name) for record in records])
-        return keys if _are_plain(keys) else []
+        return _as_plain_keys([record.get(name) for record in records])
 
     def key(self, record: dict[str, Any]) -> str:
         parts = [key_text(self._field(record, path)) for path in self.paths or self._default_paths]
@@ -140,19 +139,21 @@ def _time_span(value: Any) -> CreationTime | None:
     return CreationTime(moment.timestamp() - zone_error, moment.timestamp() + precision + zone_error)
 
 
-def _texts(values: list[Any]) -> list[str]:
-    """The values as text, if they are all text or all integers; otherwise nothing."""
+def _as_plain_keys(values: list[Any]) -> list[str]:
+    """The values as keys, if they are all integers or all text that `storable_key` leaves as it is; else nothing."""
     types = set(map(type, values))
     if types == {int}:
-        return jsontext.dumps(values)[1:-1].decode().split(",")
-    return values if types == {str} else []
+        keys = jsontext.dumps(values)[1:-1].decode().split(",")
+    elif types == {str} and _are_plain(values):
+        keys = values
+    else:
+        return []
+    return keys if max(map(len, keys)) <= MAX_KEY_LENGTH else []
 
 
-def _are_plain(keys: list[str]) -> bool:
-    """Whether none is blank and `storable_key` would leave them all as they are."""
-    joined = "".join(keys)
-    are_short = bool(keys) and max(map(len, keys)) <= MAX_KEY_LENGTH
-    return are_short and joined.isprintable() and HASH_PREFIX not in joined and all(map(str.strip, keys))
+def _are_plain(texts: list[str]) -> bool:
+    joined = "".join(texts)
+    return joined.isprintable() and HASH_PREFIX not in joined and all(map(str.strip, texts))
 
 
 def key_text(value: Any) -> str:

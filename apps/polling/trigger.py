@@ -95,7 +95,7 @@ class CompiledTrigger:
         ]
         each = trigger.each
         self.parents = CompiledTrigger(compiled, of_parents=True) if each else None
-        self.parent_filter = Filter.compile(each.filter if each else None)
+        self.parent_filter = Filter.compile(each.filter) if each else None
         self.filter_reads_parent = bool(each and self.filter and "parent" in self.filter.names)
 
     @property

@@ -172,6 +172,8 @@ class _GraphExecutor:
 
     def _is_bypassed(self, name: str) -> bool:
         """Whether a `continue_to` went another way, or bypassed all that the step needs."""
+        if not self.graph.choosers:
+            return False
         choices = [self.states[chooser].chosen for chooser in self.graph.choosers.get(name, ())]
         if name not in choices and any(choice is not None for choice in choices):
             return True

@@ -103,7 +103,7 @@ def test_a_body_with_no_content_type_is_sent_as_what_it_looks_like(body, trigger
 def test_each_render_has_its_own_values():
     template = template_of(URL, json={"id": "{{ trigger }}"})
     calls = [uvloop.run(template.render(scope_of(number), {})) for number in (1, 2)]
-    assert [call.as_httpx.read() for call in calls] == [b'{"id":1}', b'{"id":2}']
+    assert [call.as_httpx().read() for call in calls] == [b'{"id":1}', b'{"id":2}']
 
 
 @pytest.mark.parametrize(

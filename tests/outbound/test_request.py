@@ -139,6 +139,6 @@ def test_a_fixed_request_is_reused_until_its_secret_changes():
 def test_copies_change_one_thing_and_leave_the_original():
     call = render("https://a.example/?sig=a%2fb+c&flag&page=1", method="POST", json={"variables": {"first": 2}})
     copy = call.with_query({"page": 2}).with_json_value(Path.parse("variables.after"), "c1").with_headers({"A": "b"})
-    assert copy.as_httpx.url.query == b"sig=a%2fb+c&flag&page=2"
+    assert copy.as_httpx().url.query == b"sig=a%2fb+c&flag&page=2"
     assert copy.content == b'{"variables":{"first":2,"after":"c1"}}'
     assert (call.url.params["page"], call.content, "A" in call.headers) == ("1", b'{"variables":{"first":2}}', False)
