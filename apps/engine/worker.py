@@ -235,15 +235,16 @@ class _Due(NamedTuple):
     next_poll_at: datetime | None
 
 
-# An idle worker asks this several times a second, so it is one statement that takes no lock.
+# An idle worker asks this several times a second, so it is one statement that takes no lock. For a MIN, PostgreSQL
+# reads the whole backlog if its statistics say that there is none.
 _WHAT_IS_DUE = """
     SELECT
-        (SELECT MIN(due_at) FROM polling_poller WHERE lease = '') <= %s,
-        (SELECT MIN(due_at) FROM runs_timer) <= %s,
-        (SELECT MIN(due_at) FROM runs_run WHERE due_at IS NOT NULL) <= %s,
-        (SELECT MIN(due_at) FROM runs_lane) <= %s,
-        (SELECT MIN(automation_id) FROM runs_run WHERE status = 'queued') IS NOT NULL,
-        (SELECT MIN(due_at) FROM polling_poller WHERE lease = '' AND due_at > %s)
+        (SELECT due_at FROM polling_poller WHERE lease = '' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1) <= %s,
+        (SELECT due_at FROM runs_timer ORDER BY due_at LIMIT 1) <= %s,
+        (SELECT due_at FROM runs_run WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1) <= %s,
+        (SELECT due_at FROM runs_lane WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1) <= %s,
+        (SELECT automation_id FROM runs_run WHERE status = 'queued' ORDER BY automation_id LIMIT 1) IS NOT NULL,
+        (SELECT due_at FROM polling_poller WHERE lease = '' AND due_at > %s ORDER BY due_at LIMIT 1)
 """
 
 

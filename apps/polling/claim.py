@@ -125,8 +125,9 @@ _lock_due = PreparedQuery(
     PollerRow,
 )
 _lock_pollers = PreparedQuery(Poller.unscoped.select_for_update().filter(pk__in=IDS), PollerRow)
-# The sources of a trigger's parents may be thousands, and are loaded as their turns come.
-_sources = PreparedQuery(Source.unscoped.filter(automation__in=IDS, parent_key=""), StoredSource)
+# The sources of a trigger's parents may be thousands, and are loaded as their turns come. Until PostgreSQL has
+# analyzed the table it expects `= ''` to leave one row, and would compare every source with every id.
+_sources = PreparedQuery(Source.unscoped.filter(automation__in=IDS, parent_key__lte=""), StoredSource)
 _with_staged_events = PreparedQuery(
     Poller.unscoped.filter(Exists(StagedEvent.unscoped.filter(automation=OuterRef("pk"))), pk__in=IDS), PrimaryKey
 )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 from django.db import transaction
-from django.db.models import Count
+from django.db.models import Count, OuterRef, Subquery
 from django.db.models.functions import Coalesce
 
 from apps.automations.compiled import CompiledVersion, compiled_versions
@@ -81,7 +81,7 @@ class _AutomationRow(NamedTuple):
 
 
 class _RunningCount(NamedTuple):
-    automation_id: str
+    id: str
     running: int
 
 
@@ -118,18 +118,21 @@ class _LeaseUpdate(NamedTuple):
     request_slots: int = 1
 
 
-# Hops through the index from one automation to the next, so a long queue costs no more than a short one.
+# Hops through the index from one automation to the next, so a long queue costs no more than a short one. For a MIN,
+# PostgreSQL reads the whole queue if its statistics say that there is none.
 _QUEUES = """
     WITH RECURSIVE queues (id) AS (
-        SELECT MIN(automation_id) FROM runs_run WHERE status = 'queued'
+        SELECT (SELECT automation_id FROM runs_run WHERE status = 'queued' ORDER BY 1 LIMIT 1)
         UNION ALL
-        SELECT (SELECT MIN(automation_id) FROM runs_run WHERE status = 'queued' AND automation_id > queues.id)
+        SELECT (
+            SELECT automation_id FROM runs_run WHERE status = 'queued' AND automation_id > queues.id ORDER BY 1 LIMIT 1
+        )
         FROM queues WHERE queues.id IS NOT NULL
     )
     SELECT
         id,
-        (SELECT MIN(id) FROM runs_run WHERE status = 'queued' AND automation_id = queues.id),
-        (SELECT MAX(id) FROM runs_run WHERE status = 'queued' AND automation_id = queues.id)
+        (SELECT id FROM runs_run WHERE status = 'queued' AND automation_id = queues.id ORDER BY 1 LIMIT 1),
+        (SELECT id FROM runs_run WHERE status = 'queued' AND automation_id = queues.id ORDER BY 1 DESC LIMIT 1)
     FROM queues WHERE id IS NOT NULL
 """
 # The lock keeps two workers from both filling an automation's last places.
@@ -139,8 +142,14 @@ _lock_automations = PreparedQuery(
     .annotate(version_id=Coalesce("published", "draft")),
     _AutomationRow,
 )
+# Counted for each automation. For all at once PostgreSQL prefers a bitmap scan, which cannot mark index entries as dead
+# and so visits every run that has ended since the last vacuum.
+_running_runs = Run.unscoped.filter(status=Status.RUNNING, automation=OuterRef("pk")).values("automation")
 _running = PreparedQuery(
-    Run.unscoped.filter(status=Status.RUNNING).values("automation_id").annotate(running=Count("*")), _RunningCount
+    Automation.unscoped.filter(pk__in=IDS).annotate(
+        running=Coalesce(Subquery(_running_runs.annotate(count=Count("*")).values("count")), 0)
+    ),
+    _RunningCount,
 )
 _oldest_queued = PreparedQuery(
     Run.unscoped.filter(status=Status.QUEUED, automation=Param("id")).order_by("pk"), PrimaryKey
@@ -213,7 +222,7 @@ def _choose(
     request_slots: RequestSlots,
 ) -> dict[str, int]:
     """The oldest queued runs of each automation, each with its request slots. The least busy automation goes first."""
-    running = Counter(dict(_running.rows()))
+    running = Counter(dict(_running.rows(ids=[automation.id for automation in automations])))
     rivals = Counter(automation.account_id for automation in automations)
     # Among equals chance decides, because by age a long backlog would win every slot.
     random.shuffle(automations)
