@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 
-# As in a worker. At the default of 700, collecting garbage takes an eighth of the tests' time.
+# At the default of 700, collecting garbage takes an eighth of the tests' time.
 gc.set_threshold(50_000, 20, 20)
 
 os.environ["POLLWRIGHT_DATA_DIR"] = tempfile.mkdtemp(prefix="pollwright-tests-")

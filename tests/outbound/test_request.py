@@ -142,3 +142,8 @@ def test_copies_change_one_thing_and_leave_the_original():
     assert copy.as_httpx().url.query == b"sig=a%2fb+c&flag&page=2"
     assert copy.content == b'{"variables":{"first":2,"after":"c1"}}'
     assert (call.url.params["page"], call.content, "A" in call.headers) == ("1", b'{"variables":{"first":2}}', False)
+
+
+def test_a_request_in_a_traceback_or_log_shows_none_of_its_secrets():
+    request = OutboundRequest.to("https://a.example/s3cret?key=s3cret", headers={"X-Key": "s3cret"}, content=b"s3cret")
+    assert repr(request) == "<OutboundRequest GET>"
