@@ -1,7 +1,6 @@
 """The triggers and steps that name an app, and the poll triggers that its events become."""
 
 from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
@@ -14,6 +13,7 @@ from apps.catalogue.requests import base_url, request_keys, without_inputs
 from apps.catalogue.schema import FOLLOW_LINKS, Action, App, Event, Failure, Kind, Operation, OperationId, Slug
 from apps.common.errors import Invalid
 from apps.common.schema import StrictModel
+from apps.common.wording import did_you_mean
 from apps.credentials.loading import LoadedCredentials
 from apps.expressions.filters import FilterField
 from apps.expressions.scope import Scope
@@ -45,7 +45,7 @@ class AppPart(StrictModel):
         """The app and the operation that it names, once `with` is found to suit that. Raises Invalid."""
         entry = catalogue.find(self.app)
         if entry is None:
-            hint = _closest(self.app, catalogue.slugs())
+            hint = did_you_mean(self.app, catalogue.slugs())
             raise Invalid.at("app", f"There is no app called `{self.app}`. {hint}".strip())
         operation = catalogue.operation(entry, self.kind, self.operation_id)
         if operation is None:
@@ -70,13 +70,8 @@ class AppPart(StrictModel):
         ids = [each.id for each in entry.operations(self.kind, limit=_MOST_NAMED + 1)]
         if len(ids) > _MOST_NAMED:
             alike = [each.id for each in entry.operations(self.kind, self.operation_id[:-1], _MOST_NAMED)]
-            return f"{problem} {_closest(self.operation_id, alike)}".strip()
+            return f"{problem} {did_you_mean(self.operation_id, alike)}".strip()
         return f"{problem} Its {self.kind}s are: {', '.join(ids) or 'none'}."
-
-
-def _closest(name: str, known: list[str]) -> str:
-    close = get_close_matches(name, known, n=1, cutoff=0.7)
-    return f"Did you mean `{close[0]}`?" if close else ""
 
 
 class AppCall(StrictModel):

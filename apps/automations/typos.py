@@ -1,17 +1,17 @@
 """Names that find nothing. They are valid, and would leave a gap in what is sent, or a condition that never holds."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
 from apps.automations.compiled import CompiledVersion
 from apps.automations.references import expressions_of
+from apps.common.wording import closest_name, did_you_mean, quoted
 from apps.expressions.conditions import Condition
 from apps.expressions.fields import find_fields
-from apps.expressions.jsonata import Expression, quoted
+from apps.expressions.jsonata import Expression
 from apps.expressions.names import Usable, variables_in
 from apps.expressions.paths import MISSING, Path, format_path
 from apps.expressions.templates import expressions_in
@@ -34,7 +34,7 @@ def unknown_variables(compiled: CompiledVersion) -> list[str]:
     unknown = sorted({name for each in expressions for name in each.names}.difference(known))
     notices = []
     for name in unknown[:_MOST_NAMED]:
-        hint = _suggestion(name, known) or f"A field of the record is written {quoted('trigger.' + name)}."
+        hint = did_you_mean(name, known) or f"A field of the record is written {quoted('trigger.' + name)}."
         notices.append(f"{quoted(name)} is not a variable, so it is always empty. {hint}")
     return notices
 
@@ -48,7 +48,7 @@ def absent_fields(compiled: CompiledVersion, records: Sequence[Any]) -> list[str
     expressions = expressions_of(compiled.definition.get("steps", ()))
     named = {name for each in expressions for variable in variables for name in each.fields_of(variable)}
     return [
-        f"A step reads the field {quoted(name)}, which none of these records has. {_suggestion(name, present)}".strip()
+        f"A step reads the field {quoted(name)}, which none of these records has. {did_you_mean(name, present)}".strip()
         for name in sorted(named.difference(present))[:_MOST_NAMED]
     ]
 
@@ -132,9 +132,10 @@ def _absence(above: tuple[str, ...], name: str, objects: list[Any]) -> str:
     fields = find_fields(objects, max_depth=_DEEPEST_COMPARED, max_fields=_MOST_COMPARED, enter_lists=True)
     deeper = next(([part for part in parts if part != 0] for parts in fields if parts[-1] == name), None)
     names = [str(parts[0]) for parts in fields if len(parts) == 1]
-    close = get_close_matches(name[:100], [each[:100] for each in names], 1, 0.75)
-    if deeper or close:
-        return f"{problem} Did you mean {quoted(format_path([*above, *(deeper or close)]))}?"
+    if deeper:
+        return f"{problem} Did you mean {quoted(format_path([*above, *deeper]))}?"
+    if closest := closest_name(name, names):
+        return f"{problem} Did you mean {quoted(format_path([*above, closest]))}?"
     if above and 0 < len(names) <= _MOST_NAMED:
         return f"{problem} {quoted(format_path(above))} has {', '.join(map(quoted, names))}."
     return problem
@@ -150,8 +151,3 @@ def _elements(values: list[Any]) -> Iterator[Any]:
 
 def _names_in(values: list[Any]) -> set[str]:
     return {name for each in _elements(values) if isinstance(each, Mapping) for name in each}
-
-
-def _suggestion(name: str, known: Collection[str]) -> str:
-    close = get_close_matches(name[:100], [each[:100] for each in known][:_MOST_COMPARED], 1, 0.75)
-    return f"Did you mean {quoted(close[0])}?" if close else ""

@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from difflib import get_close_matches
 from functools import partial
 from itertools import chain
 from typing import Annotated, Any, Literal
@@ -15,6 +14,7 @@ from pydantic import Field
 from apps.common import jsontext
 from apps.common.errors import ExecutionError, Invalid
 from apps.common.schema import StrictModel, as_list, checked_by, one_or_many
+from apps.common.wording import did_you_mean
 from apps.expressions.coercion import as_truth
 from apps.expressions.jsonata import Expression
 from apps.expressions.paths import MISSING, PathText
@@ -223,8 +223,8 @@ async def evaluated(inputs: Inputs, given: Mapping[str, Any], scope: Scope) -> d
 
 
 def _unknown_input(name: str, inputs: Inputs) -> str:
-    if close := get_close_matches(name[:100], inputs, n=1, cutoff=0.7):
-        return f"Unknown input. Did you mean `{close[0]}`?"
+    if hint := did_you_mean(name, inputs):
+        return f"Unknown input. {hint}"
     return f"Unknown input. The inputs are: {', '.join(list(inputs)[:_MOST_NAMED]) or 'none'}."
 
 

@@ -1,6 +1,5 @@
 """The base of every part of an automation's document, and errors that name their place in it."""
 
-import difflib
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +19,7 @@ from pydantic import (
 from pydantic_core import CoreSchema, ErrorDetails, InitErrorDetails, PydanticCustomError, core_schema
 
 from apps.common.errors import Invalid
+from apps.common.wording import did_you_mean
 
 Place = Sequence[str | int]
 
@@ -50,9 +50,8 @@ class StrictModel(BaseModel):
         for key in data:
             if key in known:
                 continue
-            close = difflib.get_close_matches(str(key).lower(), known, n=1, cutoff=0.75)
-            if close:
-                problems.append(((str(key),), f"Unknown key. Did you mean `{close[0]}`?"))
+            if hint := did_you_mean(str(key).lower(), known):
+                problems.append(((str(key),), f"Unknown key. {hint}"))
         if problems:
             raise misplaced(*problems)
         return data

@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from apps.common.errors import ExecutionError
-from apps.expressions.jsonata import Expression, quoted
+from apps.common.wording import quoted
+from apps.expressions.jsonata import Expression
 from apps.expressions.paths import MISSING
 from apps.expressions.scope import Scope
 from apps.expressions.templates import Template

@@ -14,9 +14,10 @@ from pydantic import Field, PlainSerializer, WrapValidator, field_validator, mod
 from apps.common import jsontext
 from apps.common.errors import ExecutionError
 from apps.common.schema import StrictModel, misplaced
+from apps.common.wording import quoted
 from apps.expressions.coercion import Column
 from apps.expressions.conditions import Condition
-from apps.expressions.jsonata import Expression, quoted
+from apps.expressions.jsonata import Expression
 from apps.expressions.operators import OPERATORS, FieldTest, LongSearch
 from apps.expressions.paths import Path, PathText
 from apps.expressions.sandbox.pool import sandbox

@@ -15,6 +15,7 @@ import jlens
 
 from apps.common import jsontext
 from apps.common.errors import ExecutionError
+from apps.common.wording import quoted
 from apps.expressions.changes import same
 from apps.expressions.functions import compile_expression, well_formed
 from apps.expressions.paths import MISSING, Parts
@@ -187,14 +188,6 @@ class Expression:
 @lru_cache(maxsize=1024)
 def _is_built_in(name: str) -> bool:
     return compile_expression(f"$type({name})").evaluate() == "function"
-
-
-def quoted(text: str) -> str:
-    """The start of an expression, fit for a message."""
-    line = jsontext.storable(" ".join(text[:200].split()))
-    if len(line) > 80:
-        line = line[:79] + "…"
-    return f"`{line}`"
 
 
 def path_expression(parts: Parts) -> str:

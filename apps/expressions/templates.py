@@ -13,7 +13,8 @@ from typing import Annotated, Any
 from apps.common import jsontext
 from apps.common.errors import ExecutionError
 from apps.common.schema import Place, checked_by, misplaced
-from apps.expressions.jsonata import MAX_LENGTH, Expression, quoted
+from apps.common.wording import quoted
+from apps.expressions.jsonata import MAX_LENGTH, Expression
 from apps.expressions.names import PLACEHOLDERS
 from apps.expressions.paths import MISSING
 from apps.expressions.sandbox.limits import MEGABYTE

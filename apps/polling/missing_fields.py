@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from apps.automations.record_fields import NamedField
-from apps.expressions.jsonata import quoted
+from apps.common.wording import quoted
 from apps.expressions.paths import MISSING, Path
 from apps.polling.diff import PageDiff
 from apps.polling.extract import Record
