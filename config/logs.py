@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 FIELDS = ("account", "automation", "session", "run")
-_HOOK_TOKEN = re.compile(r"(/hooks/(?:resume/)?\w+/)[\w-]+")
+_HOOK_TOKEN = re.compile(r"(/hooks/(?:resume/)?\w+/)[\w/-]+")
 
 
 class JsonFormatter(logging.Formatter):

@@ -97,29 +97,29 @@ async def _accept(request: HttpRequest, token: str, receiver: Receiver, batcher:
 @csrf_exempt
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
-def resume(request: HttpRequest, id: str, token: str) -> HttpResponse:
+def resume(request: HttpRequest, id: str, token: str, asker: str | None = None) -> HttpResponse:
     run = Run.unscoped.select_related("automation").filter(pk=id).first()
     if run is None or not constant_time_compare(token, resume_token(id, run.automation.keys)):
         return not_found(request)
     if request.method != "POST" or "approve" in request.GET:
-        return _approval_page(request, run)
+        return _approval_page(request, run, asker)
     try:
         with _as_refusals():
             _refuse_compression(request)
-            answer(run, _parsed_body(request, request.body))
+            answer(run, _parsed_body(request, request.body), asker)
     except ServiceError as refusal:
         return refusal_response(refusal)
     return _json({"id": id}, 202)
 
 
-def _approval_page(request: HttpRequest, run: Run) -> HttpResponse:
+def _approval_page(request: HttpRequest, run: Run, asker: str | None) -> HttpResponse:
     """The page for a person who follows the link. Only its button approves, because mail scanners follow links too."""
     is_approving = request.method == "POST"
     try:
         if is_approving:
-            answer(run, {"approved": True})
+            answer(run, {"approved": True}, asker)
         else:
-            require_answerable(run)
+            require_answerable(run, asker)
     except ServiceError as refusal:
         status = refusal_response(refusal).status_code if is_approving else 200
         return render(request, "resume.html", {"refusal": str(refusal)}, status=status)

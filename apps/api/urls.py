@@ -70,6 +70,9 @@ urlpatterns = [
     path("mcp", McpView.as_view(), name="mcp"),
     path("", include("apps.api.mcp.oauth")),
     path(stripe_webhooks.PATH, stripe_webhooks.receive, name="stripe-hook"),
-    re_path(rf"^hooks/resume/(?P<id>{PATTERN})/(?P<token>[\w-]+)$", hooks.resume, name="resume-hook"),
+    # The URLs that 0.1.0 gave out name no step.
+    re_path(
+        rf"^hooks/resume/(?P<id>{PATTERN})/(?:(?P<asker>[\w/-]+)/)?(?P<token>[\w-]+)$", hooks.resume, name="resume-hook"
+    ),
     webhook,
 ]

@@ -60,6 +60,7 @@ class _LockedRun(NamedTuple):
     lease: str
     actions: int
     answer: bytes | None
+    answer_to: str | None
     error: str
     failing_since: datetime | None
     superseded_by: str
@@ -114,8 +115,7 @@ def save_checkpoints(checkpoints: list[Checkpoint]) -> list[Receipt | None]:
     runs = [locked.get((each.claimed.id, each.claimed.lease)) for each in checkpoints]
     leased = [(checkpoint, run) for checkpoint, run in zip(checkpoints, runs, strict=True) if run]
     for checkpoint, run in leased:
-        if checkpoint.status == Status.WAITING and run.answer is not None and not checkpoint.knows_answer:
-            # The answer came in while the run was executing.
+        if checkpoint.status == Status.WAITING and _has_new_answer(checkpoint, run):
             checkpoint.status, checkpoint.due_at, checkpoint.wait = Status.QUEUED.value, None, None
 
     _count_storage(leased)
@@ -128,6 +128,11 @@ def save_checkpoints(checkpoints: list[Checkpoint]) -> list[Receipt | None]:
     _keep_order(leased, now)
     _join_queues(leased, now)
     return [receipts[run.id] if run else None for run in runs]
+
+
+def _has_new_answer(checkpoint: Checkpoint, run: _LockedRun) -> bool:
+    """Whether an answer came in while the run was executing, perhaps in place of one that no step could take."""
+    return run.answer is not None and not (checkpoint.knows_answer and run.answer_to == checkpoint.claimed.answer_to)
 
 
 def _count_storage(leased: _Leased) -> None:

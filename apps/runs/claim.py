@@ -50,6 +50,7 @@ class ClaimedRun(msgspec.Struct):
     is_test: bool
     actions: int
     answer: bytes | None
+    answer_to: str | None
     can_auto_retry: bool
     auto_retries: int
     created_at: datetime
@@ -101,6 +102,7 @@ class _RunRow(NamedTuple):
     has_steps: bool
     actions: int
     answer: bytes | None
+    answer_to: str | None
     auto_retries: int
     created_at: datetime
     admission: str
@@ -319,6 +321,7 @@ def _load(
             is_test=row.is_test,
             actions=row.actions,
             answer=None if row.answer is None else bytes(row.answer),
+            answer_to=row.answer_to,
             can_auto_retry=bool(row.origin) and row.event_type not in UNLISTED_EVENTS,
             auto_retries=row.auto_retries,
             created_at=row.created_at,

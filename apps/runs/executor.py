@@ -33,6 +33,7 @@ from apps.runs.models import WaitingReason
 from apps.runs.state import LeaseLost, RunState
 from apps.runs.step_state import Attempt, StepState, Wait
 from apps.runs.steps.base import BaseStep, Defer, Done, NotYet, Outcome, StepContext, check_size
+from apps.runs.waits import waits_by_asker
 
 logger = logging.getLogger(__name__)
 
@@ -74,13 +75,18 @@ async def execute(claimed: ClaimedRun, http_client: HttpClient, batcher: DbBatch
 
 def _scope(claimed: ClaimedRun, event: Event) -> Scope:
     placeholders = {"SESSION_ID": claimed.poll_id or claimed.id, "RUN_ID": claimed.id}
-    if claimed.keys:
-        placeholders["RESUME_URL"] = resume_url(claimed.id, resume_token(claimed.id, claimed.keys))
     variables = claimed.compiled.variables(event.record)
     variables |= {"event": event.summary(), "results": {}, "steps": {}}
     if event.parent is not None:
         variables["parent"] = event.parent
     return Scope(claimed.compiled.account_id, variables, placeholders, claimed.credentials.secrets)
+
+
+def _with_resume_url(scope: Scope, claimed: ClaimedRun, path: str) -> Scope:
+    if not claimed.compiled.derived(waits_by_asker):
+        return scope
+    url = resume_url(claimed.id, path, resume_token(claimed.id, claimed.keys))
+    return Scope(scope.tenant, scope.variables, {**scope.placeholders, "RESUME_URL": url}, scope.secrets)
 
 
 def _without_resume_token(error: str, claimed: ClaimedRun) -> str:
@@ -194,12 +200,12 @@ class _GraphExecutor:
 
     async def _execute(self, step: BaseStep) -> None:
         self.tried.add(step.id)
-        state = self.states[step.id]
+        path, state = self.prefix + step.id, self.states[step.id]
         context = StepContext(
-            path=self.prefix + step.id,
+            path=path,
             state=state,
             attempt=Attempt(0, state.attempts + 1),
-            scope=self.scope,
+            scope=_with_resume_url(self.scope, self.run.claimed, path),
             run=self.run,
             http_client=self.http_client,
             execute_graph=partial(_execute_graph, self.run, self.http_client),

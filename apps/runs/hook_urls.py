@@ -14,8 +14,8 @@ def resume_token(run_id: str, keys: dict[str, Any]) -> str:
     return salted_hmac("pollwright.resume", run_id, keys["resume_key"], algorithm="sha256").hexdigest()[:40]
 
 
-def resume_url(run_id: str, token: str) -> str:
-    return f"{settings.PUBLIC_URL}/hooks/resume/{run_id}/{token}"
+def resume_url(run_id: str, step_path: str, token: str) -> str:
+    return f"{settings.PUBLIC_URL}/hooks/resume/{run_id}/{step_path}/{token}"
 
 
 def webhook_url(automation: Automation) -> str:

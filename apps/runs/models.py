@@ -99,6 +99,8 @@ class Run(TenantModel):
     actions = models.PositiveIntegerField(db_default=0)
     # A value for a `wait` step that has not taken it yet.
     answer = models.BinaryField(null=True)
+    # The path of the step whose resume URL that value came to. Null if it is for any `wait` step.
+    answer_to = models.TextField(null=True)  # noqa: DJ001
     # The last failure, for as long as the run has failed or is retrying.
     error = models.TextField(db_default="")
     # When its present series of failures began. Set while the run is retrying, or has failed and is not superseded.

@@ -1,5 +1,6 @@
 """What people can do to runs."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
@@ -25,6 +26,7 @@ from apps.runs.order import supersede, wake_followers
 from apps.runs.retries import MAY_BE_RESENT, requeued, retry_waiting_runs
 from apps.runs.step_state import read_states
 from apps.runs.storage import delete_runs, delete_unused_pages
+from apps.runs.waits import waits_before, waits_of
 
 
 def released(compiled: CompiledVersion) -> dict[str, Any]:
@@ -105,27 +107,47 @@ def resume(actor: Actor, run: Run, value: Any) -> Run:
 
 
 @transaction.atomic
-def answer(run: Run, value: Any) -> None:
-    """Gives a `wait` step its value. A callback may outrun the step, so the value is kept until the step asks."""
+def answer(run: Run, value: Any, asker: str | None = None) -> None:
+    """Gives a `wait` step its value. A callback may outrun the step, so the value is kept until the step asks.
+
+    `asker` is the path of the step whose resume URL the value came to.
+    """
     run = _row(run).select_for_update().get()
-    require_answerable(run)
+    require_answerable(run, asker)
     packed = masker_of(compiled_version(run.version_id)).pack(value)
-    _row(run).update(answer=packed, **(woken() if run.status == Status.WAITING else {}))
-    count_stored({run.account_id: len(packed)})
+    _row(run).update(answer=packed, answer_to=asker, **(woken() if run.status == Status.WAITING else {}))
+    count_stored({run.account_id: len(packed) - len(run.answer or b"")})
 
 
-def require_answerable(run: Run) -> None:
+def require_answerable(run: Run, asker: str | None = None) -> None:
     """Raises ServiceError unless the run would take a value now."""
-    if run.status not in UNFINISHED or run.answer is not None or not _has_wait_ahead(run):
+    compiled = compiled_version(run.version_id)
+    if run.status not in UNFINISHED or keeps_answer(run) or not _unfinished(run, waits_of(compiled, None)):
         raise Conflict("This run is not waiting for a value.")
+    waits = _unfinished(run, waits_of(compiled, asker))
+    if not waits:
+        raise Conflict("The wait that this URL was for is over.")
+    # A run keeps one value at a time, so this one would shut out the value that it needs first.
+    if all(_unfinished(run, waits_before(compiled, wait) - waits) for wait in waits):
+        raise Conflict("This run waits for another value first.")
     quota_of(run.account_id, timezone.now()).require_headroom()
 
 
-def _has_wait_ahead(run: Run) -> bool:
-    steps = compiled_version(run.version_id).document.steps
-    waiters = {step.id for step in steps if any(each.type == "wait" for each in step.walk())}
-    states = read_states(run.step_records.filter(path__in=waiters).values_list("path", "state"), masked=True)
-    return any(name not in states or not states[name].finished for name in waiters)
+def keeps_answer(run: Run) -> bool:
+    """Whether the run has a value that a step may still take. One whose step was skipped or timed out is of no use."""
+    return run.answer is not None and bool(_unfinished(run, waits_of(compiled_version(run.version_id), run.answer_to)))
+
+
+def _unfinished(run: Run, paths: Collection[str]) -> set[str]:
+    records = run.step_records.filter(path__in={each for path in paths for each in _with_loops_around(path)})
+    states = read_states(records.values_list("path", "state"), masked=True)
+    finished = {path for path, state in states.items() if state.finished}
+    return {path for path in paths if finished.isdisjoint(_with_loops_around(path))}
+
+
+def _with_loops_around(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[:end]) for end in range(1, len(parts) + 1, 2)]
 
 
 @transaction.atomic

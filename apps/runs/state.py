@@ -22,6 +22,7 @@ from apps.runs.step_state import StepState, Wait
 from apps.runs.store import RESULT, StoreChange, StoreCommit, StoreKey, commit_changes
 from apps.runs.stored_steps import read_stored_steps
 from apps.runs.tokens import RunTokens
+from apps.runs.waits import may_end
 
 MAX_STEP_STATES = 20_000
 MAX_RUN_OUTPUT_BYTES = 100 * 2**20
@@ -111,6 +112,9 @@ class RunState:
     def has_answer(self) -> bool:
         """Whether there is a value for a `wait` step to take."""
         return self._answer is not None
+
+    def has_answer_for(self, path: str) -> bool:
+        return self.has_answer and may_end(self.claimed.compiled, self.claimed.answer_to, path)
 
     def take_answer(self) -> Any:
         assert self._answer is not None

@@ -1,3 +1,4 @@
+import json
 from urllib.parse import urlsplit
 
 import pytest
@@ -22,7 +23,7 @@ def job(flow, **fields):
 
 
 def call_back(url, value):
-    return Client().post(urlsplit(url).path, value, "application/json").status_code
+    return Client().post(urlsplit(url).path, json.dumps(value), "application/json").status_code
 
 
 def test_a_delay_ends_when_it_is_due_and_holds_no_place(flow, clock):
@@ -116,6 +117,111 @@ def test_a_callback_that_outruns_the_answer_to_its_request_reaches_the_right_ele
     start = flow.step("start", json={"url": "${RESUME_URL}", "item": "{{ item }}"})
     run = flow.run_steps([{"id": "loop", "type": "for_each", "items": [1, 2, 3], "steps": [start, WAIT]}])
     assert [each["value"] for each in run["steps"][0]["output"]] == [{"for": 1}, {"for": 2}, {"for": 3}]
+
+
+def ask(flow, id, **fields):
+    return flow.step(id, json="${RESUME_URL}", **fields)
+
+
+def url_of(flow, id):
+    return flow.server.received(f"/{id}")[-1].json
+
+
+def wait(id, **fields):
+    return WAIT | {"id": id} | fields
+
+
+def values(run):
+    return {each["id"]: each["output"]["value"] for each in run["steps"] if each["type"] == "wait" and each["output"]}
+
+
+def test_an_approval_that_is_sent_again_does_not_approve_the_next_wait(flow, client):
+    flow.run_steps([ask(flow, "manager"), wait("first"), ask(flow, "finance"), wait("second")])
+    path = urlsplit(url_of(flow, "manager")).path
+    assert client.post(f"{path}?approve").status_code == 200
+    flow.advance()
+    assert "Approve</button>" not in client.get(path).text
+    assert client.post(f"{path}?approve").status_code == 409
+    assert call_back(url_of(flow, "finance"), "no") == 202
+    assert values(flow.advance()) == {"first": {"approved": True}, "second": "no"}
+
+
+def test_a_late_callback_does_not_reach_the_next_element(flow, clock):
+    steps = [ask(flow, "start"), WAIT | {"timeout": "1m"}]
+    flow.run_steps([{"id": "loop", "type": "for_each", "items": [1, 2], "steps": steps}])
+    late = url_of(flow, "start")
+    clock.shift(61)
+    flow.advance()
+    assert [call_back(late, 1), call_back(url_of(flow, "start"), 2)] == [409, 202]
+    assert [each["value"] for each in flow.advance()["steps"][0]["output"]] == [None, 2]
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+@pytest.mark.parametrize("needs", [[], ["a"]])
+def test_waits_side_by_side_each_get_their_own_value(flow, order, needs):
+    flow.run_steps([ask(flow, "a"), ask(flow, "b", needs=needs), wait("for_a", needs="a"), wait("for_b", needs="b")])
+    for id in order:
+        assert call_back(url_of(flow, id), id) == 202
+        run = flow.advance()
+    assert values(run) == {"for_a": "a", "for_b": "b"}
+
+
+def test_a_value_that_would_shut_out_an_earlier_one_is_refused(flow):
+    flow.run_steps([ask(flow, "a"), wait("for_a"), ask(flow, "b", needs=[]), wait("for_b", needs=["for_a", "b"])])
+    assert [call_back(url_of(flow, id), id) for id in "ba"] == [409, 202]
+    flow.advance()
+    assert call_back(url_of(flow, "b"), "b") == 202
+    assert values(flow.advance()) == {"for_a": "a", "for_b": "b"}
+
+
+@pytest.mark.parametrize("id", ["mail", "chat"])
+def test_steps_that_ask_one_after_another_share_the_next_wait(flow, id):
+    flow.run_steps([ask(flow, "mail"), ask(flow, "chat"), wait("first"), ask(flow, "again"), wait("second")])
+    assert call_back(url_of(flow, id), 1) == 202
+    assert values(flow.advance()) == {"first": 1}
+    assert call_back(url_of(flow, id), 2) == 409
+
+
+@pytest.mark.parametrize("shape", ["asks once", "kept in a set step", "asks in a loop", "waits in a loop", "apart"])
+def test_a_url_ends_every_wait_that_has_none_of_its_own(flow, shape):
+    loop = {"id": "loop", "type": "for_each", "items": [1, 2]}
+    kept = {"id": "kept", "type": "set", "value": "${RESUME_URL}"}
+    start, again = (flow.step(id, json="{{ results.kept }}") for id in ("start", "again"))
+    steps = {
+        "asks once": [ask(flow, "start"), wait("first"), wait("second")],
+        "kept in a set step": [kept, start, wait("first"), again, wait("second")],
+        "asks in a loop": [loop | {"steps": [ask(flow, "start")]}, wait("first"), wait("second")],
+        "waits in a loop": [ask(flow, "start"), loop | {"steps": [WAIT]}],
+        "apart": [ask(flow, "start"), wait("first", needs=[]), wait("second")],
+    }
+    flow.run_steps(steps[shape])
+    for value in (1, 2):
+        assert call_back(url_of(flow, "start"), value) == 202
+        run = flow.advance()
+    assert (run["status"], list(values(run).values())) == ("succeeded", [1, 2])
+
+
+def test_an_early_value_whose_wait_is_skipped_neither_ends_nor_blocks_the_next(flow, clock):
+    flow.run_steps([ask(flow, "a"), PAUSE, wait("for_a", **{"if": "false"}), ask(flow, "b"), wait("for_b")])
+    assert call_back(url_of(flow, "a"), "a") == 202
+    clock.shift(3601)
+    assert flow.advance()["status"] == "waiting"
+    assert call_back(url_of(flow, "b"), "b") == 202
+    assert values(flow.advance()) == {"for_b": "b"}
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_value_that_replaces_an_unused_one_while_the_run_executes_is_taken(flow, clock):
+    def answer_after_calling_back(request):
+        status = call_back(request.json, "b")
+        connection.close()
+        return status
+
+    flow.routes["/b"] = answer_after_calling_back
+    flow.run_steps([ask(flow, "a"), PAUSE, wait("for_a", **{"if": "false"}), ask(flow, "b"), wait("for_b")])
+    call_back(url_of(flow, "a"), "a")
+    clock.shift(3601)
+    assert values(flow.advance()) == {"for_b": "b"}
 
 
 def test_a_loop_wakes_without_loading_the_elements_that_are_over(flow, clock, monkeypatch):

@@ -31,6 +31,7 @@ def cancel(request: SiteRequest, run: Run) -> HttpResponse:
 
 
 @page(Role.EDITOR, FORM, of=Run)
+@once
 def approve(request: SiteRequest, run: Run) -> HttpResponse:
     form = ApproveForm(request.POST or None)
     if form.is_valid():

@@ -18,6 +18,7 @@ from apps.runs import reports
 from apps.runs.files import as_download
 from apps.runs.models import UNDER_WAY, UNFINISHED, Run, StoredFile
 from apps.runs.queries import RunPage, RunQuery
+from apps.runs.services import keeps_answer
 from apps.search.queries import search_runs
 
 RUNS_SHOWN = 50
@@ -70,7 +71,7 @@ def run(request: SiteRequest, run: Run) -> HttpResponse:
         "timed_out_steps": [step["id"] for step in detail["steps"] if step["timed_out"] and step["type"] == "poll"],
         "is_unfinished": run.status in UNFINISHED,
         "awaits_value": any((step["type"], step["state"]) == ("wait", "waiting") for step in detail["steps"])
-        and run.answer is None,
+        and not keeps_answer(run),
     }
     return render(request, "dashboard/runs/run.html", context)
 

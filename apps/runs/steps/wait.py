@@ -17,7 +17,7 @@ class WaitStep(BaseStep):
     timeout: Duration | None = None
 
     async def perform(self, context: StepContext) -> Done | Defer:
-        if context.run.has_answer:
+        if context.run.has_answer_for(context.path):
             return Done({"done": True, "value": context.run.take_answer()})
         if self.timeout is None:
             return Defer()
