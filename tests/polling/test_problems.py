@@ -172,6 +172,12 @@ def test_a_listing_that_is_all_new_needs_attention_for_a_week(flow, clock):
     assert kinds(flow) == []
 
 
+def test_only_the_poll_that_found_all_records_new_says_so(flow):
+    flow.create({"fires_on": "updated"})
+    flow.poll(records(*range(10)))
+    assert [len(flow.poll(records(*range(10, 20)))["warnings"]) for _ in range(2)] == [1, 0]
+
+
 def test_a_dismissed_problem_returns_only_after_it_has_ended(flow, clock):
     flow.create({"fires_on": "updated"})
     flow.poll(records(*range(10)))

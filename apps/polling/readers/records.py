@@ -270,12 +270,13 @@ class RecordReader(SourceReader):
         had_records = self.state.has_baseline and bool(self.dedup.listing.keys)
         difference = await self._take_records(page, cursor)
         self.diagnostics.records += len(records)
-        if had_records and self._may_have_overflowed(difference):
-            self._warn_of_loss(SourceProblem.Kind.OVERFLOW, OVERFLOW)
 
         self._checkpoint = self._checkpoint_in(page.body)
         if cursor.position is None and (self.pagination is None or self.compiled_trigger.reads_until_known):
             self._head = self._cacheable(page.response, self._lasting_diagnostics(len(records), difference))
+        # Not part of what is cached: if the page comes again, none of its records is new.
+        if had_records and self._may_have_overflowed(difference):
+            self._warn_of_loss(SourceProblem.Kind.OVERFLOW, OVERFLOW)
         cursor.advance(page.next_position)
         cursor.to_read_again = to_read_again
         cursor.records += len(records)
