@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import BadRequest, RequestDataTooBig, TooManyFieldsSent
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
 from django.db import Error as DatabaseError
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
@@ -16,12 +16,14 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from apps.api.errors import error_response, not_found, refusal_response
 from apps.api.hook_files import SpooledBody, TooLarge, may_hold_files
+from apps.api.hook_forms import url_encoded
 from apps.automation_services import webhooks
 from apps.automation_services.webhooks import Receiver
 from apps.common import jsontext
 from apps.common.db.batcher import DbBatcher
 from apps.common.db.outages import is_outage, log_outage
 from apps.common.errors import ExecutionError, Invalid, ServiceError
+from apps.credentials.masking import Masker
 from apps.outbound.parsers import parse
 from apps.runs.chains import depth_of_webhook
 from apps.runs.hook_urls import resume_token
@@ -66,7 +68,8 @@ async def _accept(request: HttpRequest, token: str, receiver: Receiver, batcher:
     trigger, credentials = receiver.trigger, receiver.credentials
     # A proxy may repeat the URL, and so the token, in a header of its own.
     headers = {name.lower(): value for name, value in request.headers.items() if token not in value}
-    query = _as_object(request.GET) if request.META.get("QUERY_STRING") else {}
+    query_string = request.META.get("QUERY_STRING")
+    query = url_encoded(query_string.encode("latin-1")) if query_string else {}
     # Microsoft Graph's handshake, like Slack's below, is answered before publishing: a sender is often set up first.
     if proof := query.get("validationToken") or query.get("validationtoken"):
         return HttpResponse(proof, "text/plain; charset=utf-8")
@@ -79,12 +82,7 @@ async def _accept(request: HttpRequest, token: str, receiver: Receiver, batcher:
         if trigger.verify:
             trigger.verify.check(headers, spooled.content if spooled else [request.body], credentials.secrets)
             headers.pop((trigger.verify.header or "").lower(), None)
-        if spooled is None:
-            body = _parsed_body(request, request.body)
-        elif spooled.is_text:
-            body = _parsed_body(request, b"".join(spooled.content))
-        else:
-            body = spooled.record()
+        body = _record(request, spooled)
         if isinstance(body, dict) and body.get("type") == "url_verification" and "challenge" in body:
             return _json({"challenge": body["challenge"]}, 200)
 
@@ -106,10 +104,20 @@ def resume(request: HttpRequest, id: str, token: str, asker: str | None = None) 
     try:
         with _as_refusals():
             _refuse_compression(request)
-            answer(run, _parsed_body(request, request.body), asker)
+            answer(run, _value(request, run), asker)
     except ServiceError as refusal:
         return refusal_response(refusal)
     return _json({"id": id}, 202)
+
+
+def _value(request: HttpRequest, run: Run) -> Any:
+    if not may_hold_files(request):
+        return _record(request, None)
+    with SpooledBody(request, run.account_id, Masker([])) as spooled:
+        value = _record(request, spooled)
+        if spooled.files:
+            raise Invalid.at("", "A waiting run cannot take files.")
+        return value
 
 
 def _approval_page(request: HttpRequest, run: Run, asker: str | None) -> HttpResponse:
@@ -132,14 +140,12 @@ def _json(content: dict[str, Any], status: int) -> HttpResponse:
 
 @contextmanager
 def _as_refusals() -> Iterator[None]:
-    """Turns Django's errors for a request that is too large or malformed into refusals."""
+    """Turns Django's errors for a request that is too large into refusals."""
     try:
         yield
     except (RequestDataTooBig, TooManyFieldsSent):
         size, fields = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20, settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
         raise TooLarge(f"The body is larger than the limit of {size} MB or {fields:,} fields.") from None
-    except BadRequest as error:
-        raise Invalid.at("", str(error)) from None
 
 
 def _declared_format(request: HttpRequest) -> str | None:
@@ -147,6 +153,12 @@ def _declared_format(request: HttpRequest) -> str | None:
         if name in (request.content_type or ""):
             return name
     return None
+
+
+def _record(request: HttpRequest, spooled: SpooledBody | None) -> Any:
+    if spooled is None:
+        return _parsed_body(request, request.body)
+    return _parsed_body(request, spooled.text()) if spooled.is_text else spooled.record()
 
 
 def _parsed_body(request: HttpRequest, body: bytes) -> Any:
@@ -157,15 +169,9 @@ def _parsed_body(request: HttpRequest, body: bytes) -> Any:
     except ExecutionError as failure:
         if format:
             raise Invalid.at("", str(failure)) from None
-    if request.content_type in ("application/x-www-form-urlencoded", "multipart/form-data"):
-        if request.FILES:
-            raise Invalid.at("", "A waiting run cannot take files.")
-        return _as_object(request.POST)
+    if request.content_type == "application/x-www-form-urlencoded":
+        return url_encoded(body, content_type)
     return parse(body, "text", content_type)
-
-
-def _as_object(pairs: QueryDict) -> dict[str, Any]:
-    return {name: values if len(values) > 1 else values[0] for name, values in pairs.lists()}
 
 
 def _refuse_compression(request: HttpRequest) -> None:

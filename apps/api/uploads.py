@@ -12,7 +12,7 @@ from django.db import close_old_connections
 from apps.accounts.api_keys import actor_for_key
 from apps.api import urls
 from apps.api.access import bearer_token
-from apps.api.hook_files import declares_files
+from apps.api.hook_files import may_be_large
 from apps.automation_services.webhooks import find_receiver
 from apps.common.db.batcher import DbBatcher
 
@@ -23,7 +23,7 @@ def identify_sender(environ: WSGIEnvironment) -> str | None:
     close_old_connections()
     request = WSGIRequest(environ)
     if match := urls.webhook.resolve(request.path_info.removeprefix("/")):
-        if not declares_files(request):
+        if not may_be_large(request):
             return None
         receiver = async_to_sync(find_receiver)(match.kwargs["id"], match.kwargs["token"], DbBatcher())
         return receiver.compiled.account_id if receiver else None

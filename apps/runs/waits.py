@@ -1,4 +1,4 @@
-"""Which `wait` steps a resume URL ends. Each step that uses `${RESUME_URL}` has its own, and is called an asker here."""
+"""Which `wait` steps a resume URL ends. Each step that uses `${RESUME_URL}`, an asker, has a URL of its own."""
 
 from typing import Any
 

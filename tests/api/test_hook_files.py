@@ -1,3 +1,4 @@
+import base64
 import hashlib
 import hmac
 import random
@@ -17,11 +18,19 @@ from tests.api.test_hooks import hook
 from tests.support.driving import work
 
 PNG = b"\x89PNG\0" + random.Random(1).randbytes(1_500_000)
+PDF = b"%PDF-1.4\n" + b"1 0 obj << /Type /Page >> endobj\n" * 100 + PNG[:5000]
+FORM = "multipart/form-data; boundary=b"
 
 
 def form(**fields):
     request = httpx.Request("POST", "http://localhost", files=[(n, each) for n in fields for each in fields[n]])
     return request.read(), request.headers["Content-Type"]
+
+
+def written_form(*parts):
+    """A form of (what follows `form-data` in the headers, content)."""
+    written = [f"--b\r\nContent-Disposition: form-data{headers}\r\n\r\n".encode() + body for headers, body in parts]
+    return b"\r\n".join([*written, b"--b--"])
 
 
 def passing_on(flow, file="{{ trigger }}", trigger=None, **top):
@@ -61,13 +70,59 @@ def test_uploads_stand_among_a_forms_fields(flow, server):
     [
         (PNG, "image/png", {}, "file.png"),
         (PNG[:5000], "application/x-www-form-urlencoded", {}, "file"),
+        (PDF, "application/x-www-form-urlencoded", {}, "file"),
+        (PNG, "application/x-www-form-urlencoded", {}, "file"),
+        (PNG, "", {}, "file"),
+        (b"a", "text/csv", {"Content-Disposition": 'inline; filename="März"'.encode().decode("latin-1")}, "März"),
         (b"a,b\r\n1,2\r\n", "text/csv", {"Content-Disposition": "attachment; filename=rows.csv"}, "rows.csv"),
     ],
-    ids=["typed", "as curl sends it", "named text"],
+    ids=["typed", "as curl sends it", "begins as text", "large from curl", "untyped", "UTF-8 name", "named text"],
 )
 def test_a_whole_body_is_a_file(flow, server, body, content_type, headers, name):
     assert passing_on(flow)(body, content_type, **headers).status_code == 202
     assert (flow.runs()[0]["trigger"]["name"], passed_on(server)) == (name, [body])
+
+
+@pytest.mark.parametrize(
+    ("headers", "sent", "content", "name"),
+    [
+        ("\r\nContent-Type: image/png", PNG, PNG, "file.png"),
+        ("", PDF, PDF, "file"),
+        ('; filename=""\r\nContent-Type: application/octet-stream', PDF, PDF, "file"),
+        ('; filename="scans/"', b"text", b"text", "file"),
+        ("; filename*=UTF-8''Zo%C3%AB.txt", b"text", b"text", "Zoë.txt"),
+        (f"; filename=\"{'語' * 150}\"; filename*=UTF-8''{'%E8%AA%9E' * 150}", b"text", b"text", "語" * 150),
+        ("; filename=a\r\nContent-Transfer-Encoding: base64", base64.encodebytes(PNG), PNG, "a"),
+    ],
+    ids=["no file name", "nor a type", "empty name", "folder", "encoded name", "long name", "Base64"],
+)
+def test_a_file_in_a_form_arrives_whole_however_it_is_labelled(flow, server, headers, sent, content, name):
+    post = passing_on(flow, "{{ trigger.scan }}")
+    assert post(written_form((f'; name="scan"{headers}', sent)), FORM).status_code == 202
+    assert (flow.runs()[0]["trigger"]["scan"]["name"], passed_on(server)) == (name, [content])
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "text"),
+    [
+        (written_form(("; name=a", "März".encode("cp1252"))), FORM, "März"),
+        (written_form(("; name=a\r\nContent-Type: text/plain; charset=koi8-r", "март".encode("koi8-r"))), FORM, "март"),
+        (written_form(("; name=a", "März".encode())), "Multipart/Form-Data; Boundary=b", "März"),
+        (written_form(('; name=a; filename=""\r\nContent-Type: application/octet-stream', b"")), FORM, ""),
+        (b"a=M%E4rz", "application/x-www-form-urlencoded", "März"),
+        (b"a=%CD%C1%D2%D4", "application/x-www-form-urlencoded; charset=koi8-r", "март"),
+    ],
+    ids=["Windows", "part's charset", "letter case", "no file chosen", "Windows, URL-encoded", "form's charset"],
+)
+def test_the_text_of_a_form_is_read_as_its_sender_meant(flow, body, content_type, text):
+    assert hook(flow)(body, content_type).status_code == 202
+    assert flow.runs()[0]["trigger"] == {"a": text}
+
+
+def test_a_repeated_name_keeps_the_order_of_its_files_and_texts(flow):
+    hook(flow)(written_form(("; name=a; filename=first", b"1"), ("; name=a", b"second")), FORM)
+    first, second = flow.runs()[0]["trigger"]["a"]
+    assert (first["name"], second) == ("first", "second")
 
 
 def test_text_of_an_unknown_type_is_still_parsed(flow):
@@ -122,6 +177,7 @@ def test_what_is_damaged_or_too_much_is_refused(flow, owner):
     assert post(body, "multipart/form-data").status_code == 400
     assert post(body[:-1000], content_type).status_code == 400
     assert post(*form(photo=[("a.png", b"x")] * 101)).status_code == 413
-    assert post(*form(note=[(None, bytes(2**20 + 1))])).status_code == 413
+    assert post(*form(note=[(None, b"x" * (2**20 + 1))])).status_code == 413
+    assert post(b"a=" + b"x" * 2**20, "application/x-www-form-urlencoded").status_code == 413
     assert post(b"\0", "image/png", content_length=str(2 * MAX_FILE)).status_code == 413
     assert (flow.runs(), files_kept(owner)) == ([], 0)

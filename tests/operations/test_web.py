@@ -147,11 +147,10 @@ def test_a_small_webhook_needs_no_thread_and_has_the_same_headers(site, hook):
     ("headers", "status"),
     [
         ({"X-Forwarded-Proto": "http"}, 301),
-        ({"Content-Type": "application/x-www-form-urlencoded; charset=latin-1"}, 400),
         ({"X-Long": "x" * 10_000}, 400),
         ({f"X-{number}": "x" for number in range(200)}, 400),
     ],
-    ids=["plain HTTP", "form's charset", "long header", "many headers"],
+    ids=["plain HTTP", "long header", "many headers"],
 )
 def test_a_webhook_with_wrong_headers_is_refused(site, hook, headers, status):
     assert status_of(site.begin(hook, headers | {"Content-Length": 3}, b"a=1")) == status

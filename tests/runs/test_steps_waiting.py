@@ -119,6 +119,12 @@ def test_a_callback_that_outruns_the_answer_to_its_request_reaches_the_right_ele
     assert [each["value"] for each in run["steps"][0]["output"]] == [{"for": 1}, {"for": 2}, {"for": 3}]
 
 
+def test_a_callback_that_is_a_file_is_refused(flow, client):
+    flow.run_steps([ask(flow, "start"), WAIT])
+    response = client.post(urlsplit(url_of(flow, "start")).path, b"%PDF\xff\0", "application/pdf")
+    assert (response.status_code, flow.advance()["status"]) == (400, "waiting")
+
+
 def ask(flow, id, **fields):
     return flow.step(id, json="${RESUME_URL}", **fields)
 
