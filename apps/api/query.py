@@ -1,4 +1,4 @@
-"""Refusing query parameters that a call does not take, so that a mistyped option is never silently ignored."""
+"""Refusing query parameters that are unknown or repeated, so that no option is silently ignored."""
 
 import threading
 from collections.abc import Callable
@@ -25,6 +25,8 @@ def refuse_unknown_parameters(request: Request) -> None:
     takes = f"This call takes: {', '.join(sorted(known))}." if known else "This call takes none."
     if unknown := [name for name in request.query_params if name not in known]:
         raise Invalid({name: [f"Unknown query parameter. {takes}"] for name in unknown})
+    if repeated := [name for name, values in request.query_params.lists() if len(set(values)) > 1]:
+        raise Invalid({name: ["This query parameter takes one value."] for name in repeated})
 
 
 @cache

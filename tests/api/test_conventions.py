@@ -97,6 +97,11 @@ def test_an_unknown_query_parameter_is_refused_before_anything_is_done(api):
     assert api.client.head("/api/v1/automations?limit=1").status_code == 200
 
 
+def test_a_query_parameter_with_two_values_is_refused(api):
+    status, answer = api.call("GET", "/runs?status=failed&status=waiting")
+    assert (status, list(answer["error"]["fields"])) == (400, ["status"])
+
+
 def test_every_call_takes_the_query_parameters_that_the_schema_lists():
     for path, operations in description()["paths"].items():
         view = resolve(re.sub(r"\{\w+\}", "x_" + "0" * 24, path)).func
