@@ -116,7 +116,8 @@ def new_runs(
             is_test=is_test,
             event_type=event.type,
             key=event.key,
-            origin=event.origin,
+            # Polls retry the failed runs of their origin, and a test must not be sent again unasked.
+            origin="" if is_test else event.origin,
             poll_id=poll_id,
             payload=masker.pack(event.payload()),
             page_id=event.page_id,

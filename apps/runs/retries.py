@@ -45,6 +45,8 @@ def retry_on_new_version(
 ) -> None:
     """Lets a new version, which may have mended what they wait for, have the runs that wait."""
     retry_waiting_runs(automation, now)
+    # Its first poll then retries the failed ones together and in order, ahead of the records that it finds.
+    update_in_chunks(automation.runs.filter(auto_retry_at__gt=now), auto_retry_at=now)
     if before and before.document.concurrency == 1 < after.document.concurrency:
         automation.runs.filter(waiting_reason=WaitingReason.TURN).update(**woken(Admission.TURN))
 

@@ -2,7 +2,7 @@ import pytest
 
 from apps.common.durations import DAY, HOUR
 from tests.polling.support import DOWN
-from tests.support.driving import records, work
+from tests.support.driving import records, work, work_for
 from tests.support.server import Answer, in_turn
 
 REFUSED = Answer("no", 422)
@@ -81,6 +81,29 @@ def test_scheduled_pick_ups_thin_out_and_end_but_run_now_always_makes_one(flow, 
     tries(2, DAY)
     assert tries(2, DAY) == 0
     assert flow.fires() == [1]
+
+
+@pytest.mark.parametrize("verb", ["publish", "run"])
+def test_no_poll_retries_a_failed_test(flow, server, clock, verb):
+    flow.routes |= {"/source": records(1), "/sink": in_turn(REFUSED, {})}
+    flow.create()
+    flow.do("test")
+    work()
+    flow.do(verb)
+    work_for(clock, 2)
+    assert ([run["status"] for run in flow.runs()], len(server.received("/sink"))) == (["failed"], 1)
+
+
+def test_the_first_poll_after_publishing_retries_failed_runs_ahead_of_new_records(flow, server, clock):
+    flow.routes |= {"/source": records(1, 2), "/gone": REFUSED}
+    flow.create({"first_poll": "run", "sort": "id"}, [flow.step(url=f"{server.url}/gone")], concurrency=1)
+    for _ in range(4):
+        flow.poll()
+    flow.routes["/source"] = records(1, 2, 3)
+    flow.edit(steps=[flow.step()])
+    flow.do("publish")
+    work_for(clock, 2)
+    assert ids(flow) == [1, 2, 3]
 
 
 @pytest.mark.parametrize(
