@@ -326,5 +326,7 @@ LOGGING = {
     "loggers": {
         "apps": {"level": env.str("POLLWRIGHT_LOG_LEVEL", "INFO").upper()},
         "django": {"handlers": [], "level": "ERROR"},
+        # It warns of each malformed form, which the automation's page reports already.
+        "python_multipart": {"level": "ERROR"},
     },
 }

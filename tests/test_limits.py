@@ -106,7 +106,7 @@ def test_a_step(api, server, step, message):
 @pytest.mark.parametrize("is_chunked", [False, True])
 def test_an_inbound_webhook(api, is_chunked):
     id = create(api, {"type": "webhook"}).json()["id"]
-    url, body = api.post(f"/automations/{id}/publish").json()["webhook_url"], bytes(MB + 1)
+    url, body = api.post(f"/automations/{id}/publish").json()["webhook_url"], b"x" * (MB + 1)
     response = api.post(url, content=iter([body]) if is_chunked else body)
     assert response.status_code == 413
     assert "limit of 1 MB" in response.json()["error"]["message"]

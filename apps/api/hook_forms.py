@@ -60,6 +60,8 @@ def url_encoded(body: bytes, content_type: str = "") -> dict[str, Any]:
 
 def parts(body: Iterable[bytes], boundary: str) -> Iterator[Part]:
     """The parts in their order. The caller closes the content of each. Raises Invalid."""
+    if not (boundary and boundary.isascii()):
+        raise Invalid.at("", _CUT_SHORT)
     events = _events(body, boundary)
     try:
         for headers in cast(Iterator[dict[str, str]], events):

@@ -175,6 +175,7 @@ def test_what_is_damaged_or_too_much_is_refused(flow, owner):
     post = hook(flow)
     body, content_type = form(photo=[("a.png", PNG)])
     assert post(body, "multipart/form-data").status_code == 400
+    assert post(body, "multipart/form-data; boundary*=UTF-8''%E8%AA%9E").status_code == 400
     assert post(body[:-1000], content_type).status_code == 400
     assert post(*form(photo=[("a.png", b"x")] * 101)).status_code == 413
     assert post(*form(note=[(None, b"x" * (2**20 + 1))])).status_code == 413
