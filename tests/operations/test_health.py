@@ -11,6 +11,7 @@ from apps.automation_services import webhooks
 from apps.common import metrics
 from apps.engine.leases import DEAD_AFTER, heartbeat
 from apps.engine.models import WorkerHeartbeat
+from apps.runs.hook_urls import resume_url
 from config import logs
 from tests.support.driving import records, work
 from tests.support.server import Answer
@@ -114,6 +115,11 @@ def test_a_failing_hook_is_logged_without_its_token(flow, client, log, monkeypat
     assert "<api:webhook>" in log()[0]["message"]
     assert len(log()) == 2
     assert url.rpartition("/")[2] not in str(log())
+
+
+def test_a_resume_url_is_logged_without_its_token(log):
+    logging.getLogger("aiohttp.server").error("Error handling request %s", resume_url("run_1", "loop/0/ask", "f" * 40))
+    assert log()[0]["message"].endswith("/hooks/resume/run_1/…")
 
 
 def test_the_api_docs_need_nothing_from_another_host(db, client):
