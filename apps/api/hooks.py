@@ -97,7 +97,7 @@ async def _accept(request: HttpRequest, token: str, receiver: Receiver, batcher:
 @require_http_methods(["GET", "HEAD", "POST"])
 def resume(request: HttpRequest, id: str, token: str, asker: str | None = None) -> HttpResponse:
     run = Run.unscoped.select_related("automation").filter(pk=id).first()
-    if run is None or not constant_time_compare(token, resume_token(id, run.automation.keys)):
+    if run is None or not constant_time_compare(token, resume_token(id, run.automation.keys, asker)):
         return not_found(request)
     if request.method != "POST" or "approve" in request.GET:
         return _approval_page(request, run, asker)

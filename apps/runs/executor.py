@@ -20,14 +20,13 @@ from apps.common import metrics
 from apps.common.db.batcher import DbBatcher
 from apps.common.errors import ExecutionError
 from apps.common.work import Work
-from apps.credentials.masking import MASK
 from apps.expressions.filters import StepCondition, holds, in_words
 from apps.expressions.paths import MISSING
 from apps.expressions.scope import Scope
 from apps.outbound.client import HttpClient
 from apps.runs.claim import ClaimedRun
 from apps.runs.create import Event
-from apps.runs.hook_urls import resume_token, resume_url
+from apps.runs.hook_urls import resume_url, without_resume_tokens
 from apps.runs.lanes import HeldBack
 from apps.runs.models import WaitingReason
 from apps.runs.state import LeaseLost, RunState
@@ -58,7 +57,10 @@ async def execute(claimed: ClaimedRun, http_client: HttpClient, batcher: DbBatch
                 await run.load_steps(work)
             scope = _scope(claimed, event)
             outcome = await _execute_graph(run, http_client, claimed.compiled.document.graph, "", scope)
-            error = _without_resume_token(outcome.wait.error if outcome.wait else outcome.error, claimed)
+            error = outcome.wait.error if outcome.wait else outcome.error
+            if error and claimed.keys:
+                # A receiver's complaint may quote the URL that resumes the run.
+                error = without_resume_tokens(error, claimed.id, claimed.keys)
             await run.release(outcome.status, outcome.due_at, error, outcome.wait)
         except LeaseLost:
             raise
@@ -85,15 +87,8 @@ def _scope(claimed: ClaimedRun, event: Event) -> Scope:
 def _with_resume_url(scope: Scope, claimed: ClaimedRun, path: str) -> Scope:
     if not claimed.compiled.derived(waits_by_asker):
         return scope
-    url = resume_url(claimed.id, path, resume_token(claimed.id, claimed.keys))
+    url = resume_url(claimed.id, claimed.keys, path)
     return Scope(scope.tenant, scope.variables, {**scope.placeholders, "RESUME_URL": url}, scope.secrets)
-
-
-def _without_resume_token(error: str, claimed: ClaimedRun) -> str:
-    # A receiver's complaint may quote the URL that resumes the run, and viewers read errors.
-    if error and claimed.keys:
-        return error.replace(resume_token(claimed.id, claimed.keys), MASK)
-    return error
 
 
 def _log_fields(claimed: ClaimedRun) -> dict[str, str]:

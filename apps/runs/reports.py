@@ -9,10 +9,10 @@ import msgspec
 
 from apps.automations.compiled import compiled_versions
 from apps.billing.metering import STORAGE_CURE
-from apps.credentials.masking import Masker
+from apps.common import jsontext
 from apps.runs.create import read_events
 from apps.runs.files import as_value, files_of
-from apps.runs.hook_urls import resume_token
+from apps.runs.hook_urls import without_resume_tokens
 from apps.runs.models import FINISHED, HeldReason, Lane, Run, Status, WaitingReason
 from apps.runs.step_state import StepState, read_states
 from apps.runs.titles import event_title
@@ -68,9 +68,8 @@ def steps(run: Run) -> list[dict[str, Any]]:
     states = read_states(run.step_records.values_list("path", "state"), masked=True)
     compiled = compiled_versions([run.version_id]).get(run.version_id)
     if compiled and b"RESUME_URL" in compiled.source:
-        # Whoever holds that URL can resume the run, which a viewer may not.
-        masker = Masker([resume_token(run.pk, run.automation.keys)])
-        states = msgspec.convert(masker.data(msgspec.to_builtins(states)), dict[str, StepState])
+        shown = without_resume_tokens(jsontext.dumps(states).decode(), run.pk, run.automation.keys)
+        states = jsontext.loads_as(shown.encode(), dict[str, StepState])
     declared = compiled.document.all_steps if compiled else []
     rank = {step.id: (index, step.type) for index, step in reversed(list(enumerate(declared)))}
     names = {step.id: step.name for step in reversed(declared)}

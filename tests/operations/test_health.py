@@ -118,7 +118,8 @@ def test_a_failing_hook_is_logged_without_its_token(flow, client, log, monkeypat
 
 
 def test_a_resume_url_is_logged_without_its_token(log):
-    logging.getLogger("aiohttp.server").error("Error handling request %s", resume_url("run_1", "loop/0/ask", "f" * 40))
+    url = resume_url("run_1", {"resume_key": "key"}, "loop/0/ask")
+    logging.getLogger("aiohttp.server").error("Error handling request %s", url)
     assert log()[0]["message"].endswith("/hooks/resume/run_1/…")
 
 

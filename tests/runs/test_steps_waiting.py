@@ -103,7 +103,17 @@ def test_the_address_that_resumes_a_run_is_not_shown_although_it_is_echoed(flow,
     kept = {"id": "kept", "type": "set", "value": "${RESUME_URL}"}
     shown = str([flow.run_steps([kept, flow.step("start", json="{{ results.kept }}"), WAIT]), flow.runs()])
     address, _, token = flow.server.requests[0].json.rpartition("/")
-    assert (len(token), address in shown, token in shown) == (40, True, False)
+    assert (len(token), address in shown, token[:12] in shown, token[-12:] in shown) == (40, True, False, False)
+
+
+def test_a_resume_url_cannot_be_edited_to_end_another_wait(flow):
+    first, second = (flow.step(id, json="${RESUME_URL}") for id in ("first", "second"))
+    flow.run_steps([first, WAIT, second, WAIT | {"id": "last"}])
+    url = flow.server.requests[0].json
+    assert call_back(url, 1) == 202
+    flow.advance()
+    assert [call_back(url.replace("/first/", other), 2) for other in ("/second/", "/")] == [404, 404]
+    assert call_back(flow.server.requests[1].json, 2) == 202
 
 
 @pytest.mark.django_db(transaction=True)
