@@ -9,14 +9,17 @@ export NODE_PATH := $(CURDIR)/.venv/node/node_modules
 # Container images often set this. Each process that a test starts would then compile the whole project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-real test-stripe lint chaos bench lock
+.PHONY: run test test-browser test-real test-stripe lint chaos bench lock
 
 run: .venv/.base  ## Start everything, with a demo
 	POLLWRIGHT_DATA_DIR=$${POLLWRIGHT_DATA_DIR:-data} $(BIN)/pollwright serve --demo
 
-# Three workers keep two cores busy while a test waits for a process or the browser.
-test: .venv/.dev $(RELEASE)  ## Run the tests, on PostgreSQL if DATABASE_URL is set
-	$(BIN)/pytest -n 3 --dist worksteal
+# Three workers keep two cores busy while a test waits for another process.
+test: .venv/.dev $(RELEASE)  ## The tests that need no browser, on PostgreSQL if DATABASE_URL is set
+	$(BIN)/pytest -n 3 --dist worksteal -m "not browser"
+
+test-browser: .venv/.dev  ## The site's tests in Chromium
+	$(BIN)/pytest -n 3 --dist worksteal -m browser
 
 test-real: .venv/.dev .venv/.programs .venv/.node  ## Whole jobs against real programs (needs micromamba, npm, caddy, tinyproxy)
 	$(BIN)/pytest tests/real

@@ -27,9 +27,13 @@ settings.load_profile("seeded")
 WINDOW = pytest.StashKey[Window]()
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
     # The longest tests go first, so that the workers end together.
-    items.sort(key=lambda item: item.path.name != "test_upgrade.py" and "visitor" not in item.fixturenames)
+    items.sort(key=lambda item: item.path.name not in ("test_upgrade.py", "test_every_page.py"))
 
 
 def pytest_collection_finish():
