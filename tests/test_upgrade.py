@@ -198,6 +198,23 @@ def a_run_waiting_for_a_value_takes_it_at_its_resume_url(flow, installation):
 
 
 @case
+def a_value_that_came_before_its_wait_is_still_kept(flow, installation):
+    steps = [flow.step("down"), {"id": "answer", "type": "wait"}, flow.step(json="{{ results.answer.value }}")]
+    steps[0]["retry"] = {"initial_interval": "1h"}
+    flow.routes["/down"] = Answer(status=503)
+    flow.start(steps)
+    flow.wait_until("waiting")
+    [run] = flow.runs()
+    flow.api.post(f"/runs/{run['id']}/resume", {"value": "early"})
+    flow.wait_until("waiting")
+    yield
+    flow.routes["/down"] = {}
+    flow.api.post(f"/runs/{run['id']}/retry")
+    flow.wait_until("succeeded")
+    assert flow.delivered() == ["early"]
+
+
+@case
 def runs_held_by_a_limit_take_their_turns(flow, installation):
     flow.create({"limit": 1, "first_poll": "run", "sort": "id"})
     assert flow.fires(records(1, 2, 3)) == [1]

@@ -14,6 +14,7 @@ from apps.billing.storage import count_stored
 from apps.common.db.bulk import BulkWriter
 from apps.common.db.prepared import IDS, PreparedQuery
 from apps.runs import order
+from apps.runs.answers import Answer, pack_answers, unpack_answers
 from apps.runs.claim import ClaimedRun
 from apps.runs.holds import note_hold, reason_to_hold
 from apps.runs.models import FINISHED, LaneKey, Run, Status, StepRecord
@@ -36,9 +37,8 @@ class Checkpoint(msgspec.Struct):
     steps: list[StepRow]
     # The total that the run wants to have paid. As a total, it is safe to send again after an outage.
     actions: int
-    # Whether the executor has seen the stored answer to a `wait` step, and whether a step has used it.
-    knows_answer: bool = False
-    took_answer: bool = False
+    # The ids of the values that `wait` steps among `steps` have taken.
+    taken_answers: tuple[str, ...] = ()
     status: str = Status.RUNNING.value
     due_at: datetime | None = None
     error: str = ""
@@ -53,14 +53,15 @@ class Receipt(NamedTuple):
 
     actions: int
     held_reason: str = ""
+    # The values that the run keeps now, with any that came in while it was executing.
+    answers: tuple[Answer, ...] = ()
 
 
 class _LockedRun(NamedTuple):
     id: str
     lease: str
     actions: int
-    answer: bytes | None
-    answer_to: str | None
+    answers: bytes | None
     error: str
     failing_since: datetime | None
     superseded_by: str
@@ -114,8 +115,9 @@ def save_checkpoints(checkpoints: list[Checkpoint]) -> list[Receipt | None]:
     locked = {(run.id, run.lease): run for run in _lock_runs.rows(ids=[each.claimed.id for each in checkpoints])}
     runs = [locked.get((each.claimed.id, each.claimed.lease)) for each in checkpoints]
     leased = [(checkpoint, run) for checkpoint, run in zip(checkpoints, runs, strict=True) if run]
+    answers = {run.id: _remove_taken_answers(checkpoint, run) for checkpoint, run in leased if run.answers}
     for checkpoint, run in leased:
-        if checkpoint.status == Status.WAITING and _has_new_answer(checkpoint, run):
+        if checkpoint.status == Status.WAITING and _has_new_answer(checkpoint, answers.get(run.id, ())):
             checkpoint.status, checkpoint.due_at, checkpoint.wait = Status.QUEUED.value, None, None
 
     _count_storage(leased)
@@ -123,23 +125,31 @@ def save_checkpoints(checkpoints: list[Checkpoint]) -> list[Receipt | None]:
     _step_rows.upsert([step for checkpoint, _ in leased for step in checkpoint.steps])
     _progress_rows.update([_progress(checkpoint, run, receipts[run.id].actions, now) for checkpoint, run in leased])
     _wait_rows.update([_wait_columns(*each, now) for each in leased if _wait_columns_change(*each)])
-    if answered := [run.id for checkpoint, run in leased if checkpoint.took_answer]:
-        Run.unscoped.filter(pk__in=answered).update(answer=None)
     _keep_order(leased, now)
     _join_queues(leased, now)
+    receipts |= {id: receipts[id]._replace(answers=kept) for id, kept in answers.items()}
     return [receipts[run.id] if run else None for run in runs]
 
 
-def _has_new_answer(checkpoint: Checkpoint, run: _LockedRun) -> bool:
-    """Whether an answer came in while the run was executing, perhaps in place of one that no step could take."""
-    return run.answer is not None and not (checkpoint.knows_answer and run.answer_to == checkpoint.claimed.answer_to)
+def _remove_taken_answers(checkpoint: Checkpoint, run: _LockedRun) -> tuple[Answer, ...]:
+    """Returns those that are left."""
+    left = tuple(each for each in unpack_answers(run.answers) if each.id not in checkpoint.taken_answers)
+    if checkpoint.taken_answers:
+        packed = pack_answers(left)
+        Run.unscoped.filter(pk=run.id).update(answers=packed)
+        count_stored({checkpoint.claimed.compiled.account_id: len(packed or b"") - len(run.answers or b"")})
+    return left
+
+
+def _has_new_answer(checkpoint: Checkpoint, answers: tuple[Answer, ...]) -> bool:
+    """Whether one came in while the run was executing, and so perhaps after its `wait` step had looked."""
+    return any(each not in checkpoint.claimed.answers for each in answers)
 
 
 def _count_storage(leased: _Leased) -> None:
     sizes: Counter[str] = Counter()
-    for checkpoint, run in leased:
-        freed = len(run.answer) if run.answer and checkpoint.took_answer else 0
-        sizes[checkpoint.claimed.compiled.account_id] += checkpoint.added_bytes - freed
+    for checkpoint, _ in leased:
+        sizes[checkpoint.claimed.compiled.account_id] += checkpoint.added_bytes
     count_stored(sizes)
 
 

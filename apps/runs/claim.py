@@ -22,6 +22,7 @@ from apps.common.db.bulk import BulkWriter
 from apps.common.db.prepared import IDS, Param, PreparedQuery, PrimaryKey, fetch_rows
 from apps.credentials.loading import LoadedCredentials, load_credentials
 from apps.runs import order
+from apps.runs.answers import Answer, unpack_answers
 from apps.runs.holds import note_hold, reason_to_hold
 from apps.runs.in_flight import RequestSlots, parallel_requests
 from apps.runs.lanes import load_known_lanes
@@ -49,8 +50,7 @@ class ClaimedRun(msgspec.Struct):
     poll_id: str
     is_test: bool
     actions: int
-    answer: bytes | None
-    answer_to: str | None
+    answers: tuple[Answer, ...]
     can_auto_retry: bool
     auto_retries: int
     created_at: datetime
@@ -101,8 +101,7 @@ class _RunRow(NamedTuple):
     depth: int
     has_steps: bool
     actions: int
-    answer: bytes | None
-    answer_to: str | None
+    answers: bytes | None
     auto_retries: int
     created_at: datetime
     admission: str
@@ -320,8 +319,7 @@ def _load(
             poll_id=row.poll_id,
             is_test=row.is_test,
             actions=row.actions,
-            answer=None if row.answer is None else bytes(row.answer),
-            answer_to=row.answer_to,
+            answers=unpack_answers(row.answers),
             can_auto_retry=bool(row.origin) and row.event_type not in UNLISTED_EVENTS,
             auto_retries=row.auto_retries,
             created_at=row.created_at,

@@ -97,10 +97,8 @@ class Run(TenantModel):
     due_at = models.DateTimeField(null=True)
     has_steps = models.BooleanField(db_default=False)
     actions = models.PositiveIntegerField(db_default=0)
-    # A value for a `wait` step that has not taken it yet.
-    answer = models.BinaryField(null=True)
-    # The path of the step whose resume URL that value came to. Null if it is for any `wait` step.
-    answer_to = models.TextField(null=True)  # noqa: DJ001
+    # The values that no `wait` step has taken yet, as `answers.py` packs them.
+    answers = models.BinaryField(null=True)
     # The last failure, for as long as the run has failed or is retrying.
     error = models.TextField(db_default="")
     # When its present series of failures began. Set while the run is retrying, or has failed and is not superseded.

@@ -10,15 +10,17 @@ from django.utils import timezone
 
 from apps.accounts.actors import Actor
 from apps.accounts.models import Role
-from apps.automations.compiled import CompiledVersion, compiled_version
+from apps.automations.compiled import CompiledVersion, compiled_version, compiled_versions
 from apps.automations.models import Automation
 from apps.billing.metering import quota_of
 from apps.billing.services import count_test
 from apps.billing.storage import count_stored
 from apps.common.db.chunking import CHUNK, update_in_chunks
 from apps.common.errors import Conflict
+from apps.common.ids import new_id
 from apps.expressions.changes import same
 from apps.expressions.paths import MISSING
+from apps.runs.answers import Answer, pack_answers, unpack_answers
 from apps.runs.create import default_hold, masker_of, read_events, start_run
 from apps.runs.files import share_event_files
 from apps.runs.models import AWAKE, UNFINISHED, Admission, HeldReason, Page, Run, Status, WaitingReason, woken
@@ -26,7 +28,7 @@ from apps.runs.order import supersede, wake_followers
 from apps.runs.retries import MAY_BE_RESENT, requeued, retry_waiting_runs
 from apps.runs.step_state import read_states
 from apps.runs.storage import delete_runs, delete_unused_pages
-from apps.runs.waits import waits_before, waits_of
+from apps.runs.waits import TIMING_OUT, is_wait, is_within, waits_of
 
 
 def released(compiled: CompiledVersion) -> dict[str, Any]:
@@ -99,50 +101,76 @@ def _cancel(runs: QuerySet[Run]) -> int:
     return count
 
 
-def resume(actor: Actor, run: Run, value: Any) -> Run:
+def resume(actor: Actor, run: Run, value: Any, wait: str | None = None) -> Run:
+    """Gives the value to the `wait` step with that path or, with none, to the next that asks."""
     actor.require(Role.EDITOR)
-    answer(run, value)
+    if wait is not None and wait not in waits_without_value(run):
+        raise Conflict("That step is not waiting for a value any more.")
+    answer(run, value, wait)
     actor.audit("resumed run", run.pk)
     return _row(run).get()
 
 
 @transaction.atomic
-def answer(run: Run, value: Any, asker: str | None = None) -> None:
+def answer(run: Run, value: Any, to: str | None = None) -> None:
     """Gives a `wait` step its value. A callback may outrun the step, so the value is kept until the step asks.
 
-    `asker` is the path of the step whose resume URL the value came to.
+    `to` is the path of the step whose resume URL the value came to, or of the `wait` step itself.
     """
     run = _row(run).select_for_update().get()
-    require_answerable(run, asker)
-    packed = masker_of(compiled_version(run.version_id)).pack(value)
-    _row(run).update(answer=packed, answer_to=asker, **(woken() if run.status == Status.WAITING else {}))
-    count_stored({run.account_id: len(packed) - len(run.answer or b"")})
+    require_answerable(run, to)
+    new = Answer(new_id("answer"), to, masker_of(compiled_version(run.version_id)).pack(value))
+    packed = pack_answers([*_kept_answers(run), new])
+    _row(run).update(answers=packed, **(woken() if run.status == Status.WAITING else {}))
+    count_stored({run.account_id: len(packed or b"") - len(run.answers or b"")})
 
 
-def require_answerable(run: Run, asker: str | None = None) -> None:
+def require_answerable(run: Run, to: str | None = None) -> None:
     """Raises ServiceError unless the run would take a value now."""
     compiled = compiled_version(run.version_id)
-    if run.status not in UNFINISHED or keeps_answer(run) or not _unfinished(run, waits_of(compiled, None)):
+    if run.status not in UNFINISHED or not _unfinished(run, waits_of(compiled, None)):
         raise Conflict("This run is not waiting for a value.")
-    waits = _unfinished(run, waits_of(compiled, asker))
+    waits = _unfinished(run, waits_of(compiled, to), open_only=True)
     if not waits:
         raise Conflict("The wait that this URL was for is over.")
-    # A run keeps one value at a time, so this one would shut out the value that it needs first.
-    if all(_unfinished(run, waits_before(compiled, wait) - waits) for wait in waits):
-        raise Conflict("This run waits for another value first.")
+    if any(is_within(waits[0], kept) or is_within(kept, waits[0]) for kept in _kept_answers(run).values()):
+        raise Conflict("This wait has its value already.")
     quota_of(run.account_id, timezone.now()).require_headroom()
 
 
-def keeps_answer(run: Run) -> bool:
-    """Whether the run has a value that a step may still take. One whose step was skipped or timed out is of no use."""
-    return run.answer is not None and bool(_unfinished(run, waits_of(compiled_version(run.version_id), run.answer_to)))
+def waits_without_value(run: Run) -> list[str]:
+    """The paths of the `wait` steps that the run stands at and keeps no value for."""
+    if run.status not in UNFINISHED:
+        return []
+    compiled = compiled_versions([run.version_id]).get(run.version_id)
+    if compiled is None:
+        return []
+    records = run.step_records.filter(is_settled=False)
+    waits = [path for path in records.values_list("path", flat=True) if is_wait(compiled, path)]
+    states = read_states(records.filter(path__in=waits).values_list("path", "state"), masked=True)
+    answered = _kept_answers(run).values()
+    return [
+        wait
+        for wait, state in states.items()
+        if state.state == "waiting" and not any(is_within(wait, path) for path in answered)
+    ]
 
 
-def _unfinished(run: Run, paths: Collection[str]) -> set[str]:
+def _kept_answers(run: Run) -> dict[Answer, str]:
+    """The run's values, each with the first wait that may take it. One whose steps were skipped is left out."""
+    waits = {
+        each: _unfinished(run, waits_of(compiled_version(run.version_id), each.to))
+        for each in unpack_answers(run.answers)
+    }
+    return {each: paths[0] for each, paths in waits.items() if paths}
+
+
+def _unfinished(run: Run, paths: Collection[str], *, open_only: bool = False) -> list[str]:
+    """With `open_only`, a wait that is timing out counts as over: it may take a kept value, but no new one."""
     records = run.step_records.filter(path__in={each for path in paths for each in _with_loops_around(path)})
     states = read_states(records.values_list("path", "state"), masked=True)
-    finished = {path for path, state in states.items() if state.finished}
-    return {path for path in paths if finished.isdisjoint(_with_loops_around(path))}
+    over = {path for path, state in states.items() if state.finished or (open_only and TIMING_OUT in state.memo)}
+    return [path for path in paths if over.isdisjoint(_with_loops_around(path))]
 
 
 def _with_loops_around(path: str) -> list[str]:

@@ -13,7 +13,8 @@ from apps.common.db.batcher import DbBatcher
 from apps.common.errors import ExecutionError
 from apps.common.jsontext import storable
 from apps.common.work import Work
-from apps.credentials.masking import Masker, unpack
+from apps.credentials.masking import Masker
+from apps.runs.answers import Answer
 from apps.runs.checkpoints import Checkpoint, Receipt, StepRow, save_checkpoints
 from apps.runs.claim import ClaimedRun
 from apps.runs.in_flight import limit_to
@@ -51,8 +52,9 @@ class RunState:
         self._steps: dict[str, StepState] = {}
         self._changed: set[str] = set()
         self._tokens = RunTokens(claimed.credentials, {})
-        self._answer = claimed.answer
-        self._answer_is_stored = claimed.answer is not None
+        self._answers = claimed.answers
+        # By the path of the step that took each.
+        self._taken_answers: dict[str, Answer] = {}
         self._paid = claimed.actions
         self._spent = self._output_bytes = self._steps_not_loaded = 0
         self._unsaved_bytes = 0
@@ -111,15 +113,15 @@ class RunState:
     @property
     def has_answer(self) -> bool:
         """Whether there is a value for a `wait` step to take."""
-        return self._answer is not None
+        return bool(self._answers)
 
-    def has_answer_for(self, path: str) -> bool:
-        return self.has_answer and may_end(self.claimed.compiled, self.claimed.answer_to, path)
-
-    def take_answer(self) -> Any:
-        assert self._answer is not None
-        answer, self._answer = unpack(self._answer), None
-        return answer
+    def take_answer(self, path: str) -> Answer | None:
+        """The value that the run keeps for this `wait` step, as far as its last commit could tell."""
+        for answer in self._answers:
+            if answer not in self._taken_answers.values() and may_end(self.claimed.compiled, answer.to, path):
+                self._taken_answers[path] = answer
+                return answer
+        return None
 
     def step(self, path: str) -> StepState:
         if path not in self._steps:
@@ -253,12 +255,15 @@ class RunState:
     ) -> Checkpoint:
         """A checkpoint of the steps that have changed, which then count as saved."""
         steps = [self._row(path) for path in self._changed]
+        # A value leaves the run's row in the commit that has the end of its step.
+        taken = tuple(
+            answer.id
+            for path, answer in self._taken_answers.items()
+            if path in self._changed and self._steps[path].state != "running"
+        )
         self._changed, self._unsaved_bytes = set(), 0
         sizes = self.claimed.state_sizes
-        took_answer = self._answer_is_stored and not self.has_answer
-        checkpoint = Checkpoint(
-            self.claimed, steps, actions, self._answer_is_stored, took_answer, status, due_at, error, wait
-        )
+        checkpoint = Checkpoint(self.claimed, steps, actions, taken, status, due_at, error, wait)
         checkpoint.held_reason = self._held_reason or HeldReason.ALLOWANCE.value
         checkpoint.added_bytes = sum(len(row.state) - sizes.get(row.path, -ROW_BYTES) for row in steps)
         return checkpoint
@@ -268,8 +273,7 @@ class RunState:
         # It stays for this claim, so that a run which has held a step is held for the right reason.
         self._held_reason = self._held_reason or receipt.held_reason
         self.claimed.state_sizes.update((row.path, len(row.state)) for row in checkpoint.steps)
-        if checkpoint.took_answer:
-            self._answer_is_stored = False
+        self._answers = receipt.answers
 
     def _row(self, path: str) -> StepRow:
         state = self._steps[path]

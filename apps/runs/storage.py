@@ -12,7 +12,7 @@ from apps.runs.models import Page, Run, StepRecord, StoreEntry, WebhookKey
 
 DELETED_AT_ONCE = 500
 # The columns that hold each model's payloads.
-_RUN, _STEP, _PAGE, _ENTRY = ("payload", "answer"), ("state",), ("body",), ("key", "value")
+_RUN, _STEP, _PAGE, _ENTRY = ("payload", "answers"), ("state",), ("body",), ("key", "value")
 
 
 def size_of_runs(runs: QuerySet[Run]) -> int:

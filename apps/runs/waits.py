@@ -7,19 +7,24 @@ from apps.automations.graph import Graph
 from apps.automations.steps import Step
 from apps.common import jsontext
 
+# In the memo of a `wait` step whose time is over, and for which no more values are accepted.
+TIMING_OUT = "timing_out"
+
 _PLACEHOLDER = b"${RESUME_URL}"
 
-# A step's id, after those of the loops around it.
+# A step's id, after those of the loops around it. A wait's may be a path into a later loop, such as `loop/0/wait`.
 _Ids = tuple[str, ...]
 
 
 def waits_of(compiled: CompiledVersion, asker: str | None) -> list[str]:
     """The paths of the `wait` steps, or of the loops with some, that a value given to this step's URL may end.
 
-    A value with no asker may end any.
+    A value with no asker may end any, and one that is given to a `wait` step itself ends only that.
     """
     if asker is None:
         return [step.id for step in compiled.document.steps if _waits(step)]
+    if is_wait(compiled, asker):
+        return [asker]
     parts = asker.split("/")
     # A wait in the asker's own loop is that of the same element.
     return [
@@ -29,20 +34,20 @@ def waits_of(compiled: CompiledVersion, asker: str | None) -> list[str]:
 
 
 def may_end(compiled: CompiledVersion, asker: str | None, wait: str) -> bool:
-    return any(f"{wait}/".startswith(f"{path}/") for path in waits_of(compiled, asker))
+    return any(is_within(wait, path) for path in waits_of(compiled, asker))
 
 
-def waits_before(compiled: CompiledVersion, wait: str) -> set[str]:
-    """The paths of the waits in the same list of steps that must be over before this one begins."""
-    *prefix, id = wait.split("/")
-    graph = compiled.document.graph
-    for loop in prefix[::2]:
-        graph = Graph.of(next(step for step in graph.order if step.id == loop).children)
-    needed = set(graph.needs[id])
-    for step in reversed(graph.order):
-        if step.id in needed:
-            needed.update(graph.needs[step.id])
-    return {"/".join([*prefix, step.id]) for step in graph.order if step.id in needed and _waits(step)}
+def is_wait(compiled: CompiledVersion, path: str) -> bool:
+    steps, found = compiled.document.steps, None
+    for id in path.split("/")[::2]:
+        found = next((step for step in steps if step.id == id), None)
+        steps = found.children if found else ()
+    return found is not None and found.type == "wait"
+
+
+def is_within(path: str, outer: str) -> bool:
+    """Whether the path is that of the step `outer`, or of one inside it."""
+    return f"{path}/".startswith(f"{outer}/")
 
 
 def waits_by_asker(compiled: CompiledVersion) -> dict[_Ids, list[_Ids]]:
@@ -54,29 +59,47 @@ def waits_by_asker(compiled: CompiledVersion) -> dict[_Ids, list[_Ids]]:
 
 def _in_list(graph: Graph, written: list[dict[str, Any]], loops: _Ids, outer: list[_Ids]) -> dict[_Ids, list[_Ids]]:
     """The waits of each asker in one list of steps. One that no wait follows there gets the `outer` ones."""
-    askers = {step["id"]: step for step in written if _PLACEHOLDER in jsontext.dumps(step)}
-    following: dict[str, list[str]] = {}
+    askers = _askers(written)
+    following = _following(graph, askers)
     found: dict[_Ids, list[_Ids]] = {}
-    for step in reversed(graph.order):
-        if step.id not in askers:
-            continue
-        waits, next_askers = _up_to_next_askers(graph, step.id, askers)
-        # Steps that ask one after another, by email and in a chat say, ask for the same value.
-        for each in () if waits else next_askers:
-            waits += [each.id] if _waits(each) else following[each.id]
-        following[step.id] = list(dict.fromkeys(waits))
-        ids = (*loops, step.id)
-        found[ids] = [(*loops, id) for id in following[step.id]] or outer
-        if step.children:
-            found |= _in_list(Graph.of(step.children), askers[step.id]["steps"], ids, found[ids])
+    for step in graph.order:
+        if step.id in askers:
+            ids = (*loops, step.id)
+            found[ids] = [(*loops, path) for path in following[step.id]] or outer
+            if step.children:
+                found |= _in_list(Graph.of(step.children), askers[step.id]["steps"], ids, found[ids])
     return found
 
 
-def _up_to_next_askers(graph: Graph, start: str, askers: dict[str, Any]) -> tuple[list[str], list[Step]]:
+def _askers(written: list[dict[str, Any]]) -> dict[str, Any]:
+    return {step["id"]: step for step in written if _PLACEHOLDER in jsontext.dumps(step)}
+
+
+def _following(graph: Graph, askers: dict[str, Any]) -> dict[str | None, list[str]]:
+    """The paths of the waits that follow each asker in one list of steps, and under None those that it begins with."""
+    following: dict[str | None, list[str]] = {}
+    for start in [*(step.id for step in reversed(graph.order) if step.id in askers), None]:
+        waits, next_askers = _up_to_next_askers(graph, start, askers)
+        # Steps that ask one after another, by email and in a chat say, ask for the same value.
+        for each in () if waits else next_askers:
+            waits += _first_waits(each, askers[each.id]) or following[each.id]
+        following[start] = list(dict.fromkeys(waits))
+    return following
+
+
+def _first_waits(asker: Step, written: dict[str, Any]) -> list[str]:
+    """The waits in an asker that an earlier URL may end. In a loop that asks, the later ones have URLs of their own."""
+    inner_askers = _askers(written.get("steps") or [])
+    if not inner_askers:
+        return [asker.id] if _waits(asker) else []
+    return [f"{asker.id}/0/{path}" for path in _following(Graph.of(asker.children), inner_askers)[None]]
+
+
+def _up_to_next_askers(graph: Graph, start: str | None, askers: dict[str, Any]) -> tuple[list[str], list[Step]]:
     """The waits that come after `start` with no asker between, and the askers at which that ends."""
     reached, waits, next_askers = {start}, [], []
     for step in graph.order:
-        if reached.isdisjoint(graph.needs[step.id]):
+        if reached.isdisjoint(graph.needs[step.id] or [None]):
             continue
         if step.id in askers:
             next_askers.append(step)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from django.utils import timezone
@@ -72,6 +73,21 @@ def test_a_waiting_run_is_approved_with_a_value_or_cancelled(flow, as_owner):
     work()
     assert flow.delivered() == [{"discount": 10}]
     assert "not waiting for a value" in as_owner.post(f"{cancelled}/approve", {"value": "1"}).text
+
+
+def test_an_open_approval_dialog_does_not_approve_the_next_wait(flow, api, as_owner):
+    def dialog():
+        return re.search(r'id="approve" hx-get="([^"]+)"', as_owner.get(f"/runs/{flow.run_id}").text)[1]
+
+    waits = [{"id": id, "type": "wait"} for id in ("manager", "finance")]
+    flow.run_steps([*waits, flow.step(json="{{ [results.manager.value, results.finance.value] }}")])
+    opened_early = dialog()
+    api.post(f"/runs/{flow.run_id}/resume", {"value": 1})
+    work()
+    assert "not waiting for a value" in as_owner.post(opened_early, {"value": "2"}).text
+    as_owner.post(dialog(), {"value": "3"})
+    work()
+    assert flow.delivered() == [[1, 3]]
 
 
 def test_a_replay_sends_the_edited_record_and_never_a_mask(flow, as_owner):

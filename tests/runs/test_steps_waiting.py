@@ -2,6 +2,7 @@ import json
 from urllib.parse import urlsplit
 
 import pytest
+from asgiref.sync import sync_to_async
 from django.db import connection
 from django.test import Client
 from django.utils import timezone
@@ -9,6 +10,7 @@ from django.utils import timezone
 from apps.automations import compiled
 from apps.common.durations import DAY
 from apps.runs import state, stored_steps
+from apps.runs.models import Run
 from apps.runs.step_state import read_states
 from apps.runs.tasks import prune_what_no_run_uses
 from tests.support.driving import records, work
@@ -182,12 +184,72 @@ def test_waits_side_by_side_each_get_their_own_value(flow, order, needs):
     assert values(run) == {"for_a": "a", "for_b": "b"}
 
 
-def test_a_value_that_would_shut_out_an_earlier_one_is_refused(flow):
-    flow.run_steps([ask(flow, "a"), wait("for_a"), ask(flow, "b", needs=[]), wait("for_b", needs=["for_a", "b"])])
-    assert [call_back(url_of(flow, id), id) for id in "ba"] == [409, 202]
+@pytest.mark.parametrize("first_steps", [[], [PAUSE | {"needs": []}]])
+def test_values_that_arrive_together_for_waits_side_by_side_are_all_kept(flow, clock, first_steps):
+    earlier = [step["id"] for step in first_steps]
+    asks = [ask(flow, id, needs=[]) for id in "abc"]
+    flow.run_steps([*first_steps, *asks, *(wait(f"for_{id}", needs=[id, *earlier]) for id in "abc")])
+    assert [call_back(url_of(flow, id), f"{id}{n}") for n, id in enumerate("cabb")] == [202, 202, 202, 409]
     flow.advance()
+    clock.shift(3601)
+    assert values(flow.advance()) == {"for_a": "a1", "for_b": "b2", "for_c": "c0"}
+    assert Run.unscoped.get().answers is None
+
+
+def test_a_value_is_kept_while_the_run_needs_another_first(flow):
+    flow.run_steps([ask(flow, "a"), wait("for_a"), ask(flow, "b", needs=[]), wait("for_b", needs=["for_a", "b"])])
     assert call_back(url_of(flow, "b"), "b") == 202
+    assert values(flow.advance()) == {}
+    assert call_back(url_of(flow, "a"), "a") == 202
     assert values(flow.advance()) == {"for_a": "a", "for_b": "b"}
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_value_that_is_accepted_while_the_run_executes_outlasts_the_timeout(flow, clock, monkeypatch):
+    statuses, load_steps = [], state.RunState.load_steps
+
+    async def load_then_call_back(run, work):
+        await load_steps(run, work)
+        statuses.append(await sync_to_async(call_back)(url_of(flow, "start"), "yes"))
+
+    flow.run_steps([ask(flow, "start"), wait("answer", timeout="1m")])
+    monkeypatch.setattr(state.RunState, "load_steps", load_then_call_back)
+    clock.shift(61)
+    assert (values(flow.advance()), statuses) == ({"answer": "yes"}, [202])
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_wait_that_is_timing_out_accepts_no_more_values(flow, clock, monkeypatch):
+    statuses, save = [], state.RunState.save
+
+    async def save_then_call_back(run):
+        await save(run)
+        statuses.append(await sync_to_async(call_back)(url_of(flow, "start"), "yes"))
+
+    flow.run_steps([ask(flow, "start"), wait("answer", timeout="1m")])
+    monkeypatch.setattr(state.RunState, "save", save_then_call_back)
+    clock.shift(61)
+    assert (values(flow.advance()), statuses) == ({"answer": None}, [409])
+
+
+def test_a_wait_that_failed_at_its_timeout_takes_a_value_when_it_is_retried(flow, api, clock):
+    flow.run_steps([ask(flow, "start"), wait("answer", timeout="1m", fail_when="done = false")])
+    clock.shift(61)
+    assert flow.advance()["status"] == "failed"
+    api.post(f"/runs/{flow.run_id}/retry")
+    flow.advance()
+    assert call_back(url_of(flow, "start"), "yes") == 202
+    assert values(flow.advance()) == {"answer": "yes"}
+
+
+@pytest.mark.parametrize("waits_first", [True, False])
+def test_a_url_from_before_a_loop_that_asks_ends_only_its_first_wait(flow, waits_first):
+    steps = [wait("first")] * waits_first + [ask(flow, "again"), wait("second")]
+    flow.run_steps([ask(flow, "start"), {"id": "loop", "type": "for_each", "items": [1, 2], "steps": steps}])
+    assert call_back(url_of(flow, "start"), 1) == 202
+    assert list(values(flow.advance()).values()) == [1]
+    assert [call_back(url_of(flow, id), 2) for id in ("start", "again")] == [409, 202]
+    assert list(values(flow.advance()).values()) == [1, 2]
 
 
 @pytest.mark.parametrize("id", ["mail", "chat"])

@@ -33,13 +33,15 @@ def cancel(request: SiteRequest, run: Run) -> HttpResponse:
 @page(Role.EDITOR, FORM, of=Run)
 @once
 def approve(request: SiteRequest, run: Run) -> HttpResponse:
+    # The wait that the page showed. Someone else may end it meanwhile, and the run go on to another.
+    wait = request.GET.get("wait")
     form = ApproveForm(request.POST or None)
     if form.is_valid():
         with errors_on(form):
-            services.resume(request.actor, run, **form.cleaned_data)
+            services.resume(request.actor, run, wait=wait, **form.cleaned_data)
             messages.success(request, "The run has its value, and goes on.")
             return redirect("dashboard:run", run.pk)
-    return render(request, "dashboard/runs/approve.html", {"form": form})
+    return render(request, "dashboard/runs/approve.html", {"form": form, "wait": wait})
 
 
 @page(Role.EDITOR, FORM, of=Run)

@@ -18,7 +18,7 @@ from apps.runs import reports
 from apps.runs.files import as_download
 from apps.runs.models import UNDER_WAY, UNFINISHED, Run, StoredFile
 from apps.runs.queries import RunPage, RunQuery
-from apps.runs.services import keeps_answer
+from apps.runs.services import waits_without_value
 from apps.search.queries import search_runs
 
 RUNS_SHOWN = 50
@@ -60,6 +60,7 @@ def poll_runs(request: SiteRequest, automation: Automation, poll_id: str) -> Htt
 @page(of=Run.unscoped.select_related("automation"))
 def run(request: SiteRequest, run: Run) -> HttpResponse:
     detail = reports.detail(run)
+    waits = waits_without_value(run)
     context = {
         "run": run,
         "detail": detail,
@@ -70,8 +71,7 @@ def run(request: SiteRequest, run: Run) -> HttpResponse:
         "steps": Paginator(detail["steps"], STEPS_SHOWN).get_page(request.GET.get("page")),
         "timed_out_steps": [step["id"] for step in detail["steps"] if step["timed_out"] and step["type"] == "poll"],
         "is_unfinished": run.status in UNFINISHED,
-        "awaits_value": any((step["type"], step["state"]) == ("wait", "waiting") for step in detail["steps"])
-        and not keeps_answer(run),
+        "wait_to_approve": next((step["id"] for step in detail["steps"] if step["id"] in waits), None),
     }
     return render(request, "dashboard/runs/run.html", context)
 

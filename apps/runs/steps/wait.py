@@ -2,8 +2,11 @@ import time
 from typing import ClassVar, Literal
 
 from apps.common.durations import Duration
+from apps.credentials.masking import unpack
+from apps.runs.answers import Answer
 from apps.runs.models import WaitingReason
 from apps.runs.steps.base import BaseStep, Defer, Done, StepContext
+from apps.runs.waits import TIMING_OUT
 
 
 class WaitStep(BaseStep):
@@ -17,9 +20,21 @@ class WaitStep(BaseStep):
     timeout: Duration | None = None
 
     async def perform(self, context: StepContext) -> Done | Defer:
-        if context.run.has_answer_for(context.path):
-            return Done({"done": True, "value": context.run.take_answer()})
-        if self.timeout is None:
-            return Defer()
-        deadline = context.state.due_at or time.time() + self.timeout
-        return Defer(deadline) if time.time() < deadline else Done({"done": False, "value": None})
+        answer = context.run.take_answer(context.path)
+        if answer is None:
+            if self.timeout is None:
+                return Defer()
+            deadline = context.state.due_at or time.time() + self.timeout
+            if time.time() < deadline:
+                return Defer(deadline)
+            answer = await _last_answer(context)
+        return Done({"done": answer is not None, "value": unpack(answer.packed_value) if answer else None})
+
+
+async def _last_answer(context: StepContext) -> Answer | None:
+    """Any value that was accepted while the run was executing. The commit that finds it also shuts out later ones."""
+    context.state.memo[TIMING_OUT] = True
+    context.run.step_changed(context.path)
+    await context.run.save()
+    del context.state.memo[TIMING_OUT]
+    return context.run.take_answer(context.path)
