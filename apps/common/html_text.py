@@ -10,13 +10,13 @@ BLOCKS = frozenset(
 _SEPARATORS = dict.fromkeys(BLOCKS, "\0") | {"td": " ", "th": " "}
 
 
-def html_to_text(html: str) -> str:
+def html_to_text(html: str, *, with_urls: bool = False) -> str:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(html.encode(errors="replace"), parser) if html.strip() else None
-    return "" if root is None else text_of(root)
+    return "" if root is None else text_of(root, with_urls=with_urls)
 
 
-def text_of(element: etree._Element) -> str:
+def text_of(element: etree._Element, *, with_urls: bool = False) -> str:
     """The text that a reader sees, with a line for each block. It leaves out what is hidden inside the element."""
     if not len(element):
         return " ".join((element.text or "").split())
@@ -28,6 +28,8 @@ def text_of(element: etree._Element) -> str:
         if each is element:
             parts.append(each.text or "" if event == "start" else "")
         elif event == "end":
+            if with_urls and each.tag == "a" and not is_unseen(each):
+                parts.append(_url_after(each))
             parts.append(each.tail or "")
         elif is_unseen(each):
             walk.skip_subtree()
@@ -35,6 +37,14 @@ def text_of(element: etree._Element) -> str:
             parts.append(each.text or "")
     lines = (" ".join(line.split()) for line in "".join(parts).split("\0"))
     return "\n".join(filter(None, lines))
+
+
+def _url_after(link: etree._Element) -> str:
+    """Nothing for a link that stays on the page, or whose text is its URL."""
+    url = link.get("href", "").strip()
+    if not url or url.startswith("#") or (link.text or "").strip() == url.removeprefix("mailto:"):
+        return ""
+    return f" <{url}>"
 
 
 def is_unseen(element: etree._Element) -> bool:

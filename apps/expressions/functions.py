@@ -86,10 +86,10 @@ def _escape_html(text: str) -> str:
     return escape(text)
 
 
-def _html_to_text(html: str) -> str:
+def _html_to_text(html: str | float | None, with_urls: bool | None) -> str | None:
     from apps.common.html_text import html_to_text
 
-    return html_to_text(html)
+    return None if html is None else html_to_text(_as_text(html), with_urls=bool(with_urls))
 
 
 def _read_time(value: Any) -> "datetime | None":
@@ -144,7 +144,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], str]] = {
     "base64decode": _of_text(_base64_decode),
     "parseTime": (_parse_time, "<(snl)-:s>"),
     "formatTime": (_format_time, "<(snl)s?s?:s>"),
-    "htmlToText": _of_text(_html_to_text),
+    "htmlToText": (_html_to_text, "<(snl)-b?:s>"),
     "escapeHtml": _of_text(_escape_html),
     "rawHtml": _of_text(str),
     "urlPath": _of_text(str),

@@ -128,6 +128,12 @@ def test_html_escapes_what_is_inserted_and_comes_with_plain_text(flow, mailbox):
     assert message.get_body(["plain"]).get_content().split() == ['"<b>', "R&D", "<i>"]
 
 
+def test_the_plain_text_of_html_keeps_its_links(flow, mailbox):
+    flow.run_steps([email(html='<a href="{{ trigger.url }}">Approve</a> it')], {"url": "https://app.example/?a=1&b=2"})
+    [message] = mailbox.messages
+    assert message.get_body(["plain"]).get_content().strip() == "Approve <https://app.example/?a=1&b=2> it"
+
+
 @pytest.mark.parametrize(
     "to",
     [["a@example.net", "B@example.net"], "a@example.net; b@example.net;", '"A; Z, Y" <a@example.net>,b@example.net'],

@@ -108,7 +108,7 @@ class EmailStep(BaseStep):
         html = storable(xml_text(await Template.parse(self.html).resolve(scope)))
         check_size(text + html, "The email")
         if html and not self.text:
-            text = await Expression.parse("$htmlToText(html)").evaluate(scope.with_variables(html=html))
+            text = await Expression.parse("$htmlToText(html, true)").evaluate(scope.with_variables(html=html))
         message = EmailMultiAlternatives(subject, text, to=to, cc=cc, reply_to=reply_to)
         if html:
             message.attach_alternative(html, "text/html")
