@@ -143,7 +143,7 @@ def _remove_taken_answers(checkpoint: Checkpoint, run: _LockedRun) -> tuple[Answ
 
 def _has_new_answer(checkpoint: Checkpoint, answers: tuple[Answer, ...]) -> bool:
     """Whether one came in while the run was executing, and so perhaps after its `wait` step had looked."""
-    return any(each not in checkpoint.claimed.answers for each in answers)
+    return not {each.id for each in answers} <= {each.id for each in checkpoint.claimed.answers}
 
 
 def _count_storage(leased: _Leased) -> None:

@@ -20,7 +20,7 @@ from apps.common.errors import Conflict
 from apps.common.ids import new_id
 from apps.expressions.changes import same
 from apps.expressions.paths import MISSING
-from apps.runs.answers import Answer, pack_answers, unpack_answers
+from apps.runs.answers import Answer, check_room, pack_answers, unpack_answers
 from apps.runs.create import default_hold, masker_of, read_events, start_run
 from apps.runs.files import share_event_files
 from apps.runs.models import AWAKE, UNFINISHED, Admission, HeldReason, Page, Run, Status, WaitingReason, woken
@@ -28,7 +28,7 @@ from apps.runs.order import supersede, wake_followers
 from apps.runs.retries import MAY_BE_RESENT, requeued, retry_waiting_runs
 from apps.runs.step_state import read_states
 from apps.runs.storage import delete_runs, delete_unused_pages
-from apps.runs.waits import TIMING_OUT, is_wait, is_within, waits_of
+from apps.runs.waits import TIMING_OUT, are_other_elements, is_wait, is_within, waits_of
 
 
 def released(compiled: CompiledVersion) -> dict[str, Any]:
@@ -105,7 +105,7 @@ def resume(actor: Actor, run: Run, value: Any, wait: str | None = None) -> Run:
     """Gives the value to the `wait` step with that path or, with none, to the next that asks."""
     actor.require(Role.EDITOR)
     if wait is not None and wait not in waits_without_value(run):
-        raise Conflict("That step is not waiting for a value any more.")
+        raise Conflict("That step is not waiting for a value.")
     answer(run, value, wait)
     actor.audit("resumed run", run.pk)
     return _row(run).get()
@@ -120,7 +120,9 @@ def answer(run: Run, value: Any, to: str | None = None) -> None:
     run = _row(run).select_for_update().get()
     require_answerable(run, to)
     new = Answer(new_id("answer"), to, masker_of(compiled_version(run.version_id)).pack(value))
-    packed = pack_answers([*_kept_answers(run), new])
+    answers = [*_kept_answers(run), new]
+    check_room(answers)
+    packed = pack_answers(answers)
     _row(run).update(answers=packed, **(woken() if run.status == Status.WAITING else {}))
     count_stored({run.account_id: len(packed or b"") - len(run.answers or b"")})
 
@@ -133,8 +135,12 @@ def require_answerable(run: Run, to: str | None = None) -> None:
     waits = _unfinished(run, waits_of(compiled, to), open_only=True)
     if not waits:
         raise Conflict("The wait that this URL was for is over.")
-    if any(is_within(waits[0], kept) or is_within(kept, waits[0]) for kept in _kept_answers(run).values()):
-        raise Conflict("This wait has its value already.")
+    is_loop = not is_wait(compiled, waits[0])
+    for kept, wait in _kept_answers(run).items():
+        is_for_same_wait = is_within(waits[0], wait) or is_within(wait, waits[0])
+        # A loop of waits takes a value from each element that asked.
+        if is_for_same_wait and not (is_loop and are_other_elements(kept.to, to)):
+            raise Conflict("This wait has its value already.")
     quota_of(run.account_id, timezone.now()).require_headroom()
 
 
@@ -158,11 +164,13 @@ def waits_without_value(run: Run) -> list[str]:
 
 def _kept_answers(run: Run) -> dict[Answer, str]:
     """The run's values, each with the first wait that may take it. One whose steps were skipped is left out."""
-    waits = {
-        each: _unfinished(run, waits_of(compiled_version(run.version_id), each.to))
-        for each in unpack_answers(run.answers)
-    }
-    return {each: paths[0] for each, paths in waits.items() if paths}
+    if run.answers is None:
+        return {}
+    compiled = compiled_version(run.version_id)
+    waits = {each: waits_of(compiled, each.to) for each in unpack_answers(run.answers)}
+    unfinished = set(_unfinished(run, {path for paths in waits.values() for path in paths}))
+    first = {each: next((path for path in paths if path in unfinished), None) for each, paths in waits.items()}
+    return {each: path for each, path in first.items() if path}
 
 
 def _unfinished(run: Run, paths: Collection[str], *, open_only: bool = False) -> list[str]:

@@ -118,7 +118,7 @@ class RunState:
     def take_answer(self, path: str) -> Answer | None:
         """The value that the run keeps for this `wait` step, as far as its last commit could tell."""
         for answer in self._answers:
-            if answer not in self._taken_answers.values() and may_end(self.claimed.compiled, answer.to, path):
+            if may_end(self.claimed.compiled, answer.to, path) and answer not in self._taken_answers.values():
                 self._taken_answers[path] = answer
                 return answer
         return None

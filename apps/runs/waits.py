@@ -6,6 +6,7 @@ from apps.automations.compiled import CompiledVersion
 from apps.automations.graph import Graph
 from apps.automations.steps import Step
 from apps.common import jsontext
+from apps.expressions.templates import with_braces
 
 # In the memo of a `wait` step whose time is over, and for which no more values are accepted.
 TIMING_OUT = "timing_out"
@@ -14,6 +15,8 @@ _PLACEHOLDER = b"${RESUME_URL}"
 
 # A step's id, after those of the loops around it. A wait's may be a path into a later loop, such as `loop/0/wait`.
 _Ids = tuple[str, ...]
+# In such a path, the number of the element that asked.
+_SAME_ELEMENT = "*"
 
 
 def waits_of(compiled: CompiledVersion, asker: str | None) -> list[str]:
@@ -26,11 +29,14 @@ def waits_of(compiled: CompiledVersion, asker: str | None) -> list[str]:
     if is_wait(compiled, asker):
         return [asker]
     parts = asker.split("/")
-    # A wait in the asker's own loop is that of the same element.
-    return [
-        "/".join([*parts[: 2 * (len(wait) - 1)], wait[-1]])
-        for wait in compiled.derived(waits_by_asker).get(tuple(parts[::2]), ())
-    ]
+    return [_path_of(wait, parts) for wait in compiled.derived(waits_by_asker).get(tuple(parts[::2]), ())]
+
+
+def _path_of(wait: _Ids, asker: list[str]) -> str:
+    """A wait in the asker's own loop, or in a later one over the same list, is that of the asker's element."""
+    shared = 2 * (len(wait) - 1)
+    rest = [asker[shared + 1] if part == _SAME_ELEMENT else part for part in wait[-1].split("/")]
+    return "/".join([*asker[:shared], *rest])
 
 
 def may_end(compiled: CompiledVersion, asker: str | None, wait: str) -> bool:
@@ -50,6 +56,11 @@ def is_within(path: str, outer: str) -> bool:
     return f"{path}/".startswith(f"{outer}/")
 
 
+def are_other_elements(asker: str | None, other: str | None) -> bool:
+    """Whether these are the paths of one step for two elements of its loop."""
+    return asker is not None and other is not None and asker != other and asker.split("/")[::2] == other.split("/")[::2]
+
+
 def waits_by_asker(compiled: CompiledVersion) -> dict[_Ids, list[_Ids]]:
     if _PLACEHOLDER not in compiled.source:
         return {}
@@ -67,8 +78,27 @@ def _in_list(graph: Graph, written: list[dict[str, Any]], loops: _Ids, outer: li
             ids = (*loops, step.id)
             found[ids] = [(*loops, path) for path in following[step.id]] or outer
             if step.children:
-                found |= _in_list(Graph.of(step.children), askers[step.id]["steps"], ids, found[ids])
+                paired = [(*loops, each) for path in following[step.id] for each in _paired(graph, step, path)]
+                found |= _in_list(Graph.of(step.children), askers[step.id]["steps"], ids, paired or outer)
     return found
+
+
+def _paired(graph: Graph, loop: Step, path: str) -> list[str]:
+    """A wait that follows a loop, as one element sees it: in a later loop over the same list, only its own."""
+    id, _, inside = path.partition("/")
+    later = next(step for step in graph.order if step.id == id)
+    if _list_of(later) not in (_list_of(loop), _without_spaces(with_braces(f"results.{loop.id}"))):
+        return [path]
+    waits = [inside.partition("/")[2]] if inside else [step.id for step in later.children if _waits(step)]
+    return [f"{id}/{_SAME_ELEMENT}/{wait}" for wait in waits]
+
+
+def _list_of(step: Step) -> str:
+    return _without_spaces(getattr(step, "items", None))
+
+
+def _without_spaces(items: Any) -> str:
+    return "".join(jsontext.dumps(items).decode().split())
 
 
 def _askers(written: list[dict[str, Any]]) -> dict[str, Any]:

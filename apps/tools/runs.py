@@ -152,9 +152,10 @@ class ResumeRun(RunTool):
     reaches_out = True
 
     value: Any = None
+    wait: str | None = Field(None, description="The id of the step, so that a repeat ends no later one.")
 
     def run_on(self, actor: Actor, run: Run) -> Run:
-        return services.resume(actor, run, self.value)
+        return services.resume(actor, run, self.value, self.wait)
 
 
 class CancelRun(RunTool):

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from apps.automations import compiled
 from apps.common.durations import DAY
-from apps.runs import state, stored_steps
+from apps.runs import answers, state, stored_steps
 from apps.runs.models import Run
 from apps.runs.step_state import read_states
 from apps.runs.tasks import prune_what_no_run_uses
@@ -250,6 +250,62 @@ def test_a_url_from_before_a_loop_that_asks_ends_only_its_first_wait(flow, waits
     assert list(values(flow.advance()).values()) == [1]
     assert [call_back(url_of(flow, id), 2) for id in ("start", "again")] == [409, 202]
     assert list(values(flow.advance()).values()) == [1, 2]
+
+
+def start_three_jobs(flow, items, steps=(WAIT,)):
+    """Starts them in one loop, waits for them in another, and returns their URLs."""
+    start = {"id": "jobs", "type": "for_each", "items": "{{ trigger }}", "steps": [ask(flow, "start")]}
+    flow.run_steps([start, {"id": "collect", "type": "for_each", "items": items, "steps": list(steps)}], [7, 8, 9])
+    return [request.json for request in flow.server.received("/start")]
+
+
+@pytest.mark.parametrize("items", ["{{ trigger }}", "trigger", "{{results.jobs}}"])
+def test_a_later_loop_over_the_same_list_gives_each_element_its_own_value(flow, items):
+    urls = start_three_jobs(flow, items)
+    assert [call_back(urls[n], n) for n in (2, 2, 0)] == [202, 409, 202]
+    assert values(flow.advance()) == {"collect/0/wait": 0}
+    assert [call_back(urls[n], n) for n in (0, 1)] == [409, 202]
+    assert values(flow.advance()) == {f"collect/{n}/wait": n for n in range(3)}
+
+
+def test_a_later_loop_that_asks_too_gives_each_element_its_own_first_value(flow):
+    urls = start_three_jobs(flow, "trigger", [wait("first"), ask(flow, "again"), wait("second")])
+    assert [call_back(urls[n], n) for n in (1, 0)] == [202, 202]
+    flow.advance()
+    assert [call_back(url, "yes") for url in (urls[0], url_of(flow, "again"))] == [409, 202]
+    assert values(flow.advance()) == {"collect/0/first": 0, "collect/0/second": "yes", "collect/1/first": 1}
+
+
+def test_a_later_loop_over_another_list_takes_the_values_as_they_came(flow):
+    urls = start_three_jobs(flow, ["a", "b", "c"])
+    assert [call_back(urls[n], n) for n in (2, 2, 0, 1)] == [202, 409, 202, 202]
+    assert list(values(flow.advance()).values()) == [2, 0, 1]
+
+
+def test_one_wait_after_a_loop_takes_the_first_elements_value_only(flow):
+    flow.run_steps([{"id": "jobs", "type": "for_each", "items": [1, 2], "steps": [ask(flow, "start")]}, WAIT])
+    assert [call_back(request.json, n) for n, request in enumerate(flow.server.received("/start"))] == [202, 409]
+    assert values(flow.advance()) == {"wait": 0}
+
+
+@pytest.mark.parametrize(("limit", "size"), [("MAX_ANSWERS", 2), ("MAX_MEGABYTES", 0)])
+def test_a_value_past_what_a_run_keeps_can_be_sent_again_later(flow, monkeypatch, limit, size):
+    urls = start_three_jobs(flow, "trigger")
+    assert [call_back(urls[n], n) for n in (0, 1)] == [202, 202]
+    with monkeypatch.context() as patch:
+        patch.setattr(answers, limit, size)
+        assert call_back(urls[2], 2) == 409
+    assert call_back(urls[2], 2) == 202
+    assert list(values(flow.advance()).values()) == [0, 1, 2]
+
+
+def test_a_value_that_names_its_wait_ends_no_other(flow, api):
+    flow.run_steps([wait("first"), wait("second")])
+    path, body = f"/runs/{flow.run_id}/resume", {"wait": "first", "value": 1}
+    api.post(path, body)
+    flow.advance()
+    assert api.call("POST", path, body)[0] == 409
+    assert values(flow.advance()) == {"first": 1}
 
 
 @pytest.mark.parametrize("id", ["mail", "chat"])

@@ -54,6 +54,7 @@ def _explanation(automation: Automation, text: str) -> Response:
 
 class ResumeInput(Input):
     value = AnyJson(default=None)
+    wait = serializers.CharField(required=False, help_text="The id of the step, so that a repeat ends no later one.")
 
 
 class ReplayInput(Input):
