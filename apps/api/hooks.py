@@ -27,7 +27,7 @@ from apps.credentials.masking import Masker
 from apps.outbound.parsers import parse
 from apps.runs.chains import depth_of_webhook
 from apps.runs.hook_urls import resume_token
-from apps.runs.models import Run
+from apps.runs.models import Run, Status
 from apps.runs.services import answer, require_answerable
 
 # This much is parsed in a few milliseconds: in any format, and as JSON.
@@ -131,7 +131,7 @@ def _approval_page(request: HttpRequest, run: Run, asker: str | None) -> HttpRes
     except ServiceError as refusal:
         status = refusal_response(refusal).status_code if is_approving else 200
         return render(request, "resume.html", {"refusal": str(refusal)}, status=status)
-    return render(request, "resume.html", {"is_approved": is_approving})
+    return render(request, "resume.html", {"is_approved": is_approving, "has_failed": run.status == Status.FAILED})
 
 
 def _json(content: dict[str, Any], status: int) -> HttpResponse:

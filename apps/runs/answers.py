@@ -1,36 +1,49 @@
-"""The values that a run keeps until its `wait` steps take them. They are in its row, so the row's lock guards them."""
+"""The values that a run keeps until its `wait` steps take them. They are added and removed under the run's lock."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
+from typing import NamedTuple
 
-import msgspec
+from django.db.models import Q
 
-from apps.common.errors import Conflict
-
-# Each change writes the whole list again.
-MAX_ANSWERS = 1000
-MAX_MEGABYTES = 20
-
-
-class Answer(msgspec.Struct, frozen=True):
-    """One value for a `wait` step."""
-
-    id: str
-    # The path of the step whose resume URL it came to, or of the `wait` step itself. None if it is for any.
-    to: str | None
-    packed_value: bytes
+from apps.automations.compiled import CompiledVersion
+from apps.billing.storage import count_stored, size_of
+from apps.runs.models import Answer
+from apps.runs.waits import askers_of, may_end
 
 
-def check_room(answers: Sequence[Answer]) -> None:
-    if len(answers) > MAX_ANSWERS or sum(len(each.packed_value) for each in answers) > MAX_MEGABYTES * 2**20:
-        raise Conflict(
-            f"A run keeps at most {MAX_ANSWERS:,} values, of {MAX_MEGABYTES} MB together, for waits that it has not "
-            "reached. Send this one again later."
-        )
+class AnswerQuery(NamedTuple):
+    """What a `wait` step looks for."""
+
+    run_id: str
+    compiled: CompiledVersion
+    wait: str
+    # The numbers of the values that other steps have taken since the last commit.
+    taken: frozenset[int]
 
 
-def pack_answers(answers: Sequence[Answer]) -> bytes | None:
-    return msgspec.msgpack.encode(answers) if answers else None
+def kept_for(run_id: str, compiled: CompiledVersion, path: str) -> list[tuple[int, str | None]]:
+    """The `number` and `to` of each value that could be for a wait at or inside this path, oldest first."""
+    askers = askers_of(compiled, path)
+    wanted = Q(to__in=["", *askers])
+    for asker in askers:
+        if asker.endswith("/"):
+            wanted |= Q(to__startswith=asker)
+    rows = Answer.unscoped.filter(wanted, run=run_id).values_list("number", "to")
+    return [(number, to or None) for number, to in sorted(rows)]
 
 
-def unpack_answers(packed: bytes | memoryview | None) -> tuple[Answer, ...]:
-    return () if packed is None else msgspec.msgpack.decode(packed, type=tuple[Answer, ...])
+def find_answers(queries: list[AnswerQuery]) -> list[Answer | None]:
+    return [_find_answer(query) for query in queries]
+
+
+def _find_answer(query: AnswerQuery) -> Answer | None:
+    for number, to in kept_for(query.run_id, query.compiled, query.wait):
+        if number not in query.taken and may_end(query.compiled, to, query.wait):
+            return Answer.unscoped.filter(run=query.run_id, number=number).first()
+    return None
+
+
+def remove_answers(account_id: str, run_id: str, numbers: Collection[int]) -> None:
+    answers = Answer.unscoped.filter(run=run_id, number__in=numbers)
+    count_stored({account_id: -size_of(answers, "value")})
+    answers.delete()

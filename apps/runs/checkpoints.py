@@ -14,7 +14,7 @@ from apps.billing.storage import count_stored
 from apps.common.db.bulk import BulkWriter
 from apps.common.db.prepared import IDS, PreparedQuery
 from apps.runs import order
-from apps.runs.answers import Answer, pack_answers, unpack_answers
+from apps.runs.answers import remove_answers
 from apps.runs.claim import ClaimedRun
 from apps.runs.holds import note_hold, reason_to_hold
 from apps.runs.models import FINISHED, LaneKey, Run, Status, StepRecord
@@ -37,8 +37,8 @@ class Checkpoint(msgspec.Struct):
     steps: list[StepRow]
     # The total that the run wants to have paid. As a total, it is safe to send again after an outage.
     actions: int
-    # The ids of the values that `wait` steps among `steps` have taken.
-    taken_answers: tuple[str, ...] = ()
+    # The numbers of the values that `wait` steps among `steps` have taken.
+    taken_answers: tuple[int, ...] = ()
     status: str = Status.RUNNING.value
     due_at: datetime | None = None
     error: str = ""
@@ -53,15 +53,15 @@ class Receipt(NamedTuple):
 
     actions: int
     held_reason: str = ""
-    # The values that the run keeps now, with any that came in while it was executing.
-    answers: tuple[Answer, ...] = ()
+    # With any that came in while the run was executing.
+    answers_given: int = 0
 
 
 class _LockedRun(NamedTuple):
     id: str
     lease: str
     actions: int
-    answers: bytes | None
+    answers_given: int
     error: str
     failing_since: datetime | None
     superseded_by: str
@@ -115,9 +115,11 @@ def save_checkpoints(checkpoints: list[Checkpoint]) -> list[Receipt | None]:
     locked = {(run.id, run.lease): run for run in _lock_runs.rows(ids=[each.claimed.id for each in checkpoints])}
     runs = [locked.get((each.claimed.id, each.claimed.lease)) for each in checkpoints]
     leased = [(checkpoint, run) for checkpoint, run in zip(checkpoints, runs, strict=True) if run]
-    answers = {run.id: _remove_taken_answers(checkpoint, run) for checkpoint, run in leased if run.answers}
     for checkpoint, run in leased:
-        if checkpoint.status == Status.WAITING and _has_new_answer(checkpoint, answers.get(run.id, ())):
+        if checkpoint.taken_answers:
+            remove_answers(checkpoint.claimed.compiled.account_id, run.id, checkpoint.taken_answers)
+        # A value that came in while the run was executing may have come after its `wait` step had looked.
+        if checkpoint.status == Status.WAITING and run.answers_given != checkpoint.claimed.answers_given:
             checkpoint.status, checkpoint.due_at, checkpoint.wait = Status.QUEUED.value, None, None
 
     _count_storage(leased)
@@ -127,23 +129,10 @@ def save_checkpoints(checkpoints: list[Checkpoint]) -> list[Receipt | None]:
     _wait_rows.update([_wait_columns(*each, now) for each in leased if _wait_columns_change(*each)])
     _keep_order(leased, now)
     _join_queues(leased, now)
-    receipts |= {id: receipts[id]._replace(answers=kept) for id, kept in answers.items()}
+    for _, run in leased:
+        if run.answers_given:
+            receipts[run.id] = receipts[run.id]._replace(answers_given=run.answers_given)
     return [receipts[run.id] if run else None for run in runs]
-
-
-def _remove_taken_answers(checkpoint: Checkpoint, run: _LockedRun) -> tuple[Answer, ...]:
-    """Returns those that are left."""
-    left = tuple(each for each in unpack_answers(run.answers) if each.id not in checkpoint.taken_answers)
-    if checkpoint.taken_answers:
-        packed = pack_answers(left)
-        Run.unscoped.filter(pk=run.id).update(answers=packed)
-        count_stored({checkpoint.claimed.compiled.account_id: len(packed or b"") - len(run.answers or b"")})
-    return left
-
-
-def _has_new_answer(checkpoint: Checkpoint, answers: tuple[Answer, ...]) -> bool:
-    """Whether one came in while the run was executing, and so perhaps after its `wait` step had looked."""
-    return not {each.id for each in answers} <= {each.id for each in checkpoint.claimed.answers}
 
 
 def _count_storage(leased: _Leased) -> None:

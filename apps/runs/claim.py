@@ -22,7 +22,6 @@ from apps.common.db.bulk import BulkWriter
 from apps.common.db.prepared import IDS, Param, PreparedQuery, PrimaryKey, fetch_rows
 from apps.credentials.loading import LoadedCredentials, load_credentials
 from apps.runs import order
-from apps.runs.answers import Answer, unpack_answers
 from apps.runs.holds import note_hold, reason_to_hold
 from apps.runs.in_flight import RequestSlots, parallel_requests
 from apps.runs.lanes import load_known_lanes
@@ -50,7 +49,7 @@ class ClaimedRun(msgspec.Struct):
     poll_id: str
     is_test: bool
     actions: int
-    answers: tuple[Answer, ...]
+    answers_given: int
     can_auto_retry: bool
     auto_retries: int
     created_at: datetime
@@ -101,7 +100,7 @@ class _RunRow(NamedTuple):
     depth: int
     has_steps: bool
     actions: int
-    answers: bytes | None
+    answers_given: int
     auto_retries: int
     created_at: datetime
     admission: str
@@ -319,7 +318,7 @@ def _load(
             poll_id=row.poll_id,
             is_test=row.is_test,
             actions=row.actions,
-            answers=unpack_answers(row.answers),
+            answers_given=row.answers_given,
             can_auto_retry=bool(row.origin) and row.event_type not in UNLISTED_EVENTS,
             auto_retries=row.auto_retries,
             created_at=row.created_at,

@@ -169,7 +169,7 @@ class _GraphExecutor:
             return False
         if state.state != "waiting" or self.run.claimed.admission or (state.wait and state.wait.is_held_back):
             return True
-        return step.wakes_on_answer and self.run.has_answer
+        return step.wakes_on_answer and self.run.may_have_answer
 
     def _is_bypassed(self, name: str) -> bool:
         """Whether a `continue_to` went another way, or bypassed all that the step needs."""

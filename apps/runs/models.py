@@ -97,8 +97,8 @@ class Run(TenantModel):
     due_at = models.DateTimeField(null=True)
     has_steps = models.BooleanField(db_default=False)
     actions = models.PositiveIntegerField(db_default=0)
-    # The values that no `wait` step has taken yet, as `answers.py` packs them.
-    answers = models.BinaryField(null=True)
+    # How many values it has accepted for its `wait` steps, including those that they have taken.
+    answers_given = models.PositiveIntegerField(db_default=0)
     # The last failure, for as long as the run has failed or is retrying.
     error = models.TextField(db_default="")
     # When its present series of failures began. Set while the run is retrying, or has failed and is not superseded.
@@ -167,6 +167,22 @@ class StepRecord(ScopedModel):
     path = KeyField(max_length=500)
     is_settled = models.BooleanField(db_default=False)
     state = models.BinaryField()
+
+
+class Answer(ScopedModel):
+    """A value that a run keeps until a `wait` step takes it."""
+
+    account_lookup = "run__account"
+
+    pk = models.CompositePrimaryKey("run", "number")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="answers", db_index=False, db_constraint=False)
+    number = models.PositiveIntegerField()
+    # The path of the step whose resume URL it came to, or of the `wait` step itself. Empty if it is for any.
+    to = KeyField(max_length=500)
+    value = models.BinaryField()
+
+    class Meta:
+        indexes = [models.Index(fields=["run", "to", "number"], name="answers_by_asker")]
 
 
 class Page(ScopedModel):

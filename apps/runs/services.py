@@ -14,21 +14,22 @@ from apps.automations.compiled import CompiledVersion, compiled_version, compile
 from apps.automations.models import Automation
 from apps.billing.metering import quota_of
 from apps.billing.services import count_test
-from apps.billing.storage import count_stored
+from apps.billing.storage import ROW_BYTES, count_stored
 from apps.common.db.chunking import CHUNK, update_in_chunks
 from apps.common.errors import Conflict
-from apps.common.ids import new_id
 from apps.expressions.changes import same
 from apps.expressions.paths import MISSING
-from apps.runs.answers import Answer, check_room, pack_answers, unpack_answers
+from apps.runs.answers import kept_for
 from apps.runs.create import default_hold, masker_of, read_events, start_run
 from apps.runs.files import share_event_files
-from apps.runs.models import AWAKE, UNFINISHED, Admission, HeldReason, Page, Run, Status, WaitingReason, woken
+from apps.runs.models import AWAKE, UNFINISHED, Admission, Answer, HeldReason, Page, Run, Status, WaitingReason, woken
 from apps.runs.order import supersede, wake_followers
 from apps.runs.retries import MAY_BE_RESENT, requeued, retry_waiting_runs
-from apps.runs.step_state import read_states
+from apps.runs.step_state import StepState, read_states
 from apps.runs.storage import delete_runs, delete_unused_pages
 from apps.runs.waits import TIMING_OUT, are_other_elements, is_wait, is_within, waits_of
+
+_NOT_WAITING = "This run is not waiting for a value."
 
 
 def released(compiled: CompiledVersion) -> dict[str, Any]:
@@ -104,6 +105,8 @@ def _cancel(runs: QuerySet[Run]) -> int:
 def resume(actor: Actor, run: Run, value: Any, wait: str | None = None) -> Run:
     """Gives the value to the `wait` step with that path or, with none, to the next that asks."""
     actor.require(Role.EDITOR)
+    if run.status not in UNFINISHED:
+        raise Conflict(_NOT_WAITING)
     if wait is not None and wait not in waits_without_value(run):
         raise Conflict("That step is not waiting for a value.")
     answer(run, value, wait)
@@ -119,28 +122,28 @@ def answer(run: Run, value: Any, to: str | None = None) -> None:
     """
     run = _row(run).select_for_update().get()
     require_answerable(run, to)
-    new = Answer(new_id("answer"), to, masker_of(compiled_version(run.version_id)).pack(value))
-    answers = [*_kept_answers(run), new]
-    check_room(answers)
-    packed = pack_answers(answers)
-    _row(run).update(answers=packed, **(woken() if run.status == Status.WAITING else {}))
-    count_stored({run.account_id: len(packed or b"") - len(run.answers or b"")})
+    packed = masker_of(compiled_version(run.version_id)).pack(value)
+    number = run.answers_given + 1
+    Answer.unscoped.create(run=run, number=number, to=to or "", value=packed)
+    _row(run).update(answers_given=number, **(woken() if run.status == Status.WAITING else {}))
+    count_stored({run.account_id: ROW_BYTES + len(packed)})
 
 
 def require_answerable(run: Run, to: str | None = None) -> None:
     """Raises ServiceError unless the run would take a value now."""
     compiled = compiled_version(run.version_id)
-    if run.status not in UNFINISHED or not _unfinished(run, waits_of(compiled, None)):
-        raise Conflict("This run is not waiting for a value.")
+    # The jobs that a failed run has started go on, and will not call back again after its retry.
+    may_be_retried = run.status == Status.FAILED and not run.superseded_by
+    if not (run.status in UNFINISHED or may_be_retried) or not _unfinished(run, waits_of(compiled, None)):
+        raise Conflict(_NOT_WAITING)
     waits = _unfinished(run, waits_of(compiled, to), open_only=True)
     if not waits:
         raise Conflict("The wait that this URL was for is over.")
-    is_loop = not is_wait(compiled, waits[0])
-    for kept, wait in _kept_answers(run).items():
-        is_for_same_wait = is_within(waits[0], wait) or is_within(wait, waits[0])
-        # A loop of waits takes a value from each element that asked.
-        if is_for_same_wait and not (is_loop and are_other_elements(kept.to, to)):
-            raise Conflict("This wait has its value already.")
+    place = _next_place(run, compiled, waits[0])
+    if may_be_retried and _has_failed_at_wait(run, compiled, place):
+        raise Conflict(_NOT_WAITING)
+    if _has_value(run, compiled, place, to):
+        raise Conflict("This wait has its value already.")
     quota_of(run.account_id, timezone.now()).require_headroom()
 
 
@@ -153,30 +156,46 @@ def waits_without_value(run: Run) -> list[str]:
         return []
     records = run.step_records.filter(is_settled=False)
     waits = [path for path in records.values_list("path", flat=True) if is_wait(compiled, path)]
-    states = read_states(records.filter(path__in=waits).values_list("path", "state"), masked=True)
-    answered = _kept_answers(run).values()
-    return [
-        wait
-        for wait, state in states.items()
-        if state.state == "waiting" and not any(is_within(wait, path) for path in answered)
-    ]
+    states = _states(run, waits)
+    return [wait for wait, state in states.items() if state.state == "waiting" and not _has_value(run, compiled, wait)]
 
 
-def _kept_answers(run: Run) -> dict[Answer, str]:
-    """The run's values, each with the first wait that may take it. One whose steps were skipped is left out."""
-    if run.answers is None:
-        return {}
-    compiled = compiled_version(run.version_id)
-    waits = {each: waits_of(compiled, each.to) for each in unpack_answers(run.answers)}
-    unfinished = set(_unfinished(run, {path for paths in waits.values() for path in paths}))
-    first = {each: next((path for path in paths if path in unfinished), None) for each, paths in waits.items()}
-    return {each: path for each, path in first.items() if path}
+def _has_value(run: Run, compiled: CompiledVersion, place: str, asker: str | None = None) -> bool:
+    """Whether this wait, or this element of a loop, is the first that one of the run's values may end."""
+    is_in_loop_of_waits = not is_wait(compiled, place)
+    for _, other in kept_for(run.pk, compiled, place):
+        # A loop of waits takes a value from each element that asked.
+        if is_in_loop_of_waits and are_other_elements(other, asker):
+            continue
+        if waits := _unfinished(run, waits_of(compiled, other)):
+            first = _next_place(run, compiled, waits[0])
+            if is_within(place, first) or is_within(first, place):
+                return True
+    return False
+
+
+def _next_place(run: Run, compiled: CompiledVersion, path: str) -> str:
+    """The path of a `wait` step as it is, and for that of a loop, the path of the element that it has got to."""
+    if is_wait(compiled, path):
+        return path
+    loop = _states(run, [path]).get(path, StepState())
+    return f"{path}/{len(loop.memo.get('outputs', ()))}"
+
+
+def _has_failed_at_wait(run: Run, compiled: CompiledVersion, place: str) -> bool:
+    """Whether the wait there has failed. Its time ran out, say, and so a value for it is late."""
+    paths = run.step_records.filter(path__startswith=place, is_settled=False).values_list("path", flat=True)
+    waits = [path for path in paths if is_within(path, place) and is_wait(compiled, path)]
+    return any(state.state == "failed" and not state.tolerated for state in _states(run, waits).values())
+
+
+def _states(run: Run, paths: Collection[str]) -> dict[str, StepState]:
+    return read_states(run.step_records.filter(path__in=paths).values_list("path", "state"), masked=True)
 
 
 def _unfinished(run: Run, paths: Collection[str], *, open_only: bool = False) -> list[str]:
     """With `open_only`, a wait that is timing out counts as over: it may take a kept value, but no new one."""
-    records = run.step_records.filter(path__in={each for path in paths for each in _with_loops_around(path)})
-    states = read_states(records.values_list("path", "state"), masked=True)
+    states = _states(run, {each for path in paths for each in _with_loops_around(path)})
     over = {path for path, state in states.items() if state.finished or (open_only and TIMING_OUT in state.memo)}
     return [path for path in paths if over.isdisjoint(_with_loops_around(path))]
 

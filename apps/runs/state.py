@@ -14,16 +14,15 @@ from apps.common.errors import ExecutionError
 from apps.common.jsontext import storable
 from apps.common.work import Work
 from apps.credentials.masking import Masker
-from apps.runs.answers import Answer
+from apps.runs.answers import AnswerQuery, find_answers
 from apps.runs.checkpoints import Checkpoint, Receipt, StepRow, save_checkpoints
 from apps.runs.claim import ClaimedRun
 from apps.runs.in_flight import limit_to
-from apps.runs.models import HeldReason, Status
+from apps.runs.models import Answer, HeldReason, Status
 from apps.runs.step_state import StepState, Wait
 from apps.runs.store import RESULT, StoreChange, StoreCommit, StoreKey, commit_changes
 from apps.runs.stored_steps import read_stored_steps
 from apps.runs.tokens import RunTokens
-from apps.runs.waits import may_end
 
 MAX_STEP_STATES = 20_000
 MAX_RUN_OUTPUT_BYTES = 100 * 2**20
@@ -52,9 +51,9 @@ class RunState:
         self._steps: dict[str, StepState] = {}
         self._changed: set[str] = set()
         self._tokens = RunTokens(claimed.credentials, {})
-        self._answers = claimed.answers
-        # By the path of the step that took each.
-        self._taken_answers: dict[str, Answer] = {}
+        self._answers_given = claimed.answers_given
+        # The numbers of the values that are taken and not yet removed, by the path of the step that took each.
+        self._taken_answers: dict[str, int] = {}
         self._paid = claimed.actions
         self._spent = self._output_bytes = self._steps_not_loaded = 0
         self._unsaved_bytes = 0
@@ -111,17 +110,21 @@ class RunState:
         return MAX_STEP_STATES - len(self._steps) - self._steps_not_loaded
 
     @property
-    def has_answer(self) -> bool:
-        """Whether there is a value for a `wait` step to take."""
-        return bool(self._answers)
+    def may_have_answer(self) -> bool:
+        """Whether a value for a `wait` step had come by the last commit."""
+        return self._answers_given > 0
 
-    def take_answer(self, path: str) -> Answer | None:
-        """The value that the run keeps for this `wait` step, as far as its last commit could tell."""
-        for answer in self._answers:
-            if may_end(self.claimed.compiled, answer.to, path) and answer not in self._taken_answers.values():
-                self._taken_answers[path] = answer
-                return answer
-        return None
+    async def take_answer(self, path: str) -> Answer | None:
+        """The value that the run keeps for this `wait` step."""
+        if not self.may_have_answer:
+            return None
+        # Under the lock, so that waits side by side do not take the same one.
+        async with self._saving:
+            query = AnswerQuery(self.claimed.id, self.claimed.compiled, path, frozenset(self._taken_answers.values()))
+            answer = await self.batcher.submit(find_answers, query)
+            if answer:
+                self._taken_answers[path] = answer.number
+            return answer
 
     def step(self, path: str) -> StepState:
         if path not in self._steps:
@@ -255,10 +258,10 @@ class RunState:
     ) -> Checkpoint:
         """A checkpoint of the steps that have changed, which then count as saved."""
         steps = [self._row(path) for path in self._changed]
-        # A value leaves the run's row in the commit that has the end of its step.
+        # A value is removed in the commit that has the end of its step.
         taken = tuple(
-            answer.id
-            for path, answer in self._taken_answers.items()
+            number
+            for path, number in self._taken_answers.items()
             if path in self._changed and self._steps[path].state != "running"
         )
         self._changed, self._unsaved_bytes = set(), 0
@@ -273,7 +276,9 @@ class RunState:
         # It stays for this claim, so that a run which has held a step is held for the right reason.
         self._held_reason = self._held_reason or receipt.held_reason
         self.claimed.state_sizes.update((row.path, len(row.state)) for row in checkpoint.steps)
-        self._answers = receipt.answers
+        self._answers_given = receipt.answers_given
+        if removed := set(checkpoint.taken_answers):
+            self._taken_answers = {path: each for path, each in self._taken_answers.items() if each not in removed}
 
     def _row(self, path: str) -> StepRow:
         state = self._steps[path]

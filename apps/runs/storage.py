@@ -8,19 +8,23 @@ from django.db.models import QuerySet
 
 from apps.billing.storage import count_stored, size_of, sizes_by_account
 from apps.runs.files import release_files_of
-from apps.runs.models import Page, Run, StepRecord, StoreEntry, WebhookKey
+from apps.runs.models import Answer, Page, Run, StepRecord, StoreEntry, WebhookKey
 
 DELETED_AT_ONCE = 500
 # The columns that hold each model's payloads.
-_RUN, _STEP, _PAGE, _ENTRY = ("payload", "answers"), ("state",), ("body",), ("key", "value")
+_RUN, _STEP, _ANSWER, _PAGE, _ENTRY = ("payload",), ("state",), ("value",), ("body",), ("key", "value")
 
 
 def size_of_runs(runs: QuerySet[Run]) -> int:
-    return size_of(runs, *_RUN) + size_of(_steps_of(runs), *_STEP)
+    return size_of(runs, *_RUN) + size_of(_steps_of(runs), *_STEP) + size_of(_answers_of(runs), *_ANSWER)
 
 
 def _steps_of(runs: QuerySet[Run]) -> QuerySet[StepRecord]:
     return StepRecord.unscoped.filter(run__in=runs.values("pk"))
+
+
+def _answers_of(runs: QuerySet[Run]) -> QuerySet[Answer]:
+    return Answer.unscoped.filter(run__in=runs.values("pk"))
 
 
 def size_of_pages(pages: QuerySet[Page]) -> int:
@@ -40,7 +44,8 @@ def delete_runs(runs: QuerySet[Run]) -> int:
     """Deletes runs with their files, and returns their number."""
 
     def sizes(chunk: QuerySet[Run]) -> Counter[str]:
-        return sizes_by_account(chunk, *_RUN) + sizes_by_account(_steps_of(chunk), *_STEP)
+        steps, answers = sizes_by_account(_steps_of(chunk), *_STEP), sizes_by_account(_answers_of(chunk), *_ANSWER)
+        return sizes_by_account(chunk, *_RUN) + steps + answers
 
     return _delete(runs, sizes, then=release_files_of)
 

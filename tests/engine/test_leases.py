@@ -65,7 +65,7 @@ def test_a_lost_lease_is_refused_beside_its_successor(sleeper):
     [lost] = claim(sleeper).runs
     leases.free([lost.lease])
     [successor] = claim(sleeper).runs
-    assert save_checkpoints([Checkpoint(claimed, [], 1) for claimed in (lost, successor)]) == [None, (1, "", ())]
+    assert save_checkpoints([Checkpoint(claimed, [], 1) for claimed in (lost, successor)]) == [None, (1, "", 0)]
 
 
 def test_what_is_claimed_just_after_an_outage_is_not_freed_by_a_worker_that_has_just_started(sleeper, monkeypatch):

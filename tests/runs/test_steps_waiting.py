@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from apps.automations import compiled
 from apps.common.durations import DAY
-from apps.runs import answers, state, stored_steps
+from apps.runs import state, stored_steps
 from apps.runs.models import Run
 from apps.runs.step_state import read_states
 from apps.runs.tasks import prune_what_no_run_uses
@@ -193,7 +193,7 @@ def test_values_that_arrive_together_for_waits_side_by_side_are_all_kept(flow, c
     flow.advance()
     clock.shift(3601)
     assert values(flow.advance()) == {"for_a": "a1", "for_b": "b2", "for_c": "c0"}
-    assert Run.unscoped.get().answers is None
+    assert not Run.unscoped.get().answers.exists()
 
 
 def test_a_value_is_kept_while_the_run_needs_another_first(flow):
@@ -288,15 +288,126 @@ def test_one_wait_after_a_loop_takes_the_first_elements_value_only(flow):
     assert values(flow.advance()) == {"wait": 0}
 
 
-@pytest.mark.parametrize(("limit", "size"), [("MAX_ANSWERS", 2), ("MAX_MEGABYTES", 0)])
-def test_a_value_past_what_a_run_keeps_can_be_sent_again_later(flow, monkeypatch, limit, size):
+def loop(id, items, *steps):
+    return {"id": id, "type": "for_each", "items": items, "steps": list(steps)}
+
+
+def urls_of(flow, id):
+    return [request.json for request in flow.server.received(f"/{id}")]
+
+
+@pytest.mark.parametrize(
+    "lists",
+    [
+        ("trigger.a", "trigger.b", "trigger.a", "trigger.b"),
+        ("trigger.a", "trigger.a", "trigger.a", "trigger.a"),
+        ("trigger.a", "trigger.a", "results.start_a", "results.start_b"),
+        ("trigger.a", "results.start_a", "results.start_a", "results.start_b"),
+    ],
+)
+def test_two_kinds_of_job_are_each_collected_by_their_own_loop(flow, lists):
+    starts = [loop(f"start_{id}", items, ask(flow, id)) for id, items in zip("ab", lists[:2], strict=True)]
+    waits = [loop(id, items, WAIT) for id, items in zip("ab", lists[2:], strict=True)]
+    flow.run_steps([*starts, *waits], {"a": [1, 2], "b": [3, 4]})
+    for id in "ba":
+        for n, url in enumerate(urls_of(flow, id)):
+            assert call_back(url, f"{id}{n}") == 202
+            run = flow.advance()
+    assert values(run) == {"a/0/wait": "a0", "a/1/wait": "a1", "b/0/wait": "b0", "b/1/wait": "b1"}
+
+
+def test_two_loops_that_ask_for_the_same_values_share_the_loop_that_waits(flow):
+    flow.run_steps([*(loop(f"by_{id}", [1, 2], ask(flow, id)) for id in ("mail", "chat")), loop("all", [1, 2], WAIT)])
+    mail, chat = urls_of(flow, "mail"), urls_of(flow, "chat")
+    assert [call_back(url, n) for n, url in enumerate([chat[1], mail[1], mail[0]])] == [202, 409, 202]
+    assert values(flow.advance()) == {"all/0/wait": 2, "all/1/wait": 0}
+
+
+def test_jobs_that_call_back_twice_are_collected_by_two_loops(flow):
+    flow.run_steps([loop("jobs", [1, 2], ask(flow, "start")), loop("begun", [1, 2], WAIT), loop("over", [1, 2], WAIT)])
+    for value, n in enumerate([1, 0, 1, 0]):
+        assert call_back(urls_of(flow, "start")[n], value) == 202
+        run = flow.advance()
+    assert values(run) == {"begun/0/wait": 1, "begun/1/wait": 0, "over/0/wait": 3, "over/1/wait": 2}
+
+
+def test_a_late_job_does_not_end_a_wait_after_the_loop_that_collects(flow, clock):
+    collect = loop("collect", [1], WAIT | {"timeout": "1m"})
+    flow.run_steps([loop("jobs", [1], ask(flow, "start")), collect, wait("sign_off")])
+    clock.shift(61)
+    flow.advance()
+    assert call_back(url_of(flow, "start"), "late") == 409
+    assert values(flow.advance()) == {"collect/0/wait": None}
+
+
+@pytest.mark.parametrize("approval_is_first", [True, False])
+def test_jobs_and_an_approval_that_is_asked_for_meanwhile_keep_their_values_apart(flow, approval_is_first):
+    waits = [wait("approval"), loop("collect", [1, 2], WAIT)]
+    flow.run_steps(
+        [loop("jobs", [1, 2], ask(flow, "start")), ask(flow, "boss"), *waits[:: 1 if approval_is_first else -1]]
+    )
+    first, second = urls_of(flow, "start")
+    for url, value in [(second, 2), (url_of(flow, "boss"), "yes"), (first, 1)]:
+        assert call_back(url, value) == 202
+        run = flow.advance()
+    assert values(run) == {"approval": "yes", "collect/0/wait": 1, "collect/1/wait": 2}
+
+
+def test_loops_inside_loops_over_the_same_lists_give_each_element_its_own_value(flow):
+    jobs = loop("jobs", "trigger", loop("lines", "item.lines", ask(flow, "start")))
+    collect = loop("collect", "trigger", loop("each", "item.lines", WAIT))
+    flow.run_steps([jobs, collect], [{"lines": [1, 2]}, {"lines": [3, 4]}])
+    assert [call_back(urls_of(flow, "start")[n], n) for n in (3, 3, 2, 1, 0)] == [202, 409, 202, 202, 202]
+    assert list(values(flow.advance()).values()) == [0, 1, 2, 3]
+
+
+def test_a_loop_that_asks_after_its_wait_gets_the_value_for_its_next_element(flow, api):
+    flow.run_steps([loop("rounds", [1, 2], WAIT, ask(flow, "again"))])
+    api.post(f"/runs/{flow.run_id}/resume", {"value": 1})
+    flow.advance()
+    assert call_back(url_of(flow, "again"), 2) == 202
+    assert values(flow.advance()) == {"rounds/0/wait": 1, "rounds/1/wait": 2}
+
+
+@pytest.mark.parametrize("api_is_first", [True, False])
+def test_a_value_from_the_api_stands_in_for_one_job_and_shuts_out_no_other(flow, api, api_is_first):
     urls = start_three_jobs(flow, "trigger")
-    assert [call_back(urls[n], n) for n in (0, 1)] == [202, 202]
-    with monkeypatch.context() as patch:
-        patch.setattr(answers, limit, size)
-        assert call_back(urls[2], 2) == 409
-    assert call_back(urls[2], 2) == 202
-    assert list(values(flow.advance()).values()) == [0, 1, 2]
+    calls = [lambda: api.post(f"/runs/{flow.run_id}/resume", {"value": "by hand"}), lambda: call_back(urls[1], 1)]
+    for call in calls if api_is_first else reversed(calls):
+        call()
+    assert [call_back(urls[n], n) for n in (0, 2)] == [409, 202]
+    assert list(values(flow.advance()).values()) == ["by hand", 1, 2]
+
+
+def test_a_failed_run_keeps_the_callbacks_of_the_jobs_that_it_has_started(flow, api, client):
+    flow.routes["/start"] = in_turn({}, {}, Answer(status=401), {})
+    first, second, _ = start_three_jobs(flow, "trigger")
+    assert [call_back(first, 0), call_back(first, "again")] == [202, 409]
+    assert "kept for when it is retried" in client.post(f"{urlsplit(second).path}?approve").text
+    assert flow.advance()["status"] == "failed"
+    api.post(f"/runs/{flow.run_id}/retry")
+    flow.advance()
+    assert call_back(url_of(flow, "start"), 2) == 202
+    assert list(values(flow.advance()).values()) == [0, {"approved": True}, 2]
+
+
+def test_a_failed_run_takes_no_value_for_the_wait_that_failed_and_none_once_it_is_replayed(flow, api, clock):
+    urls = start_three_jobs(flow, "trigger", [WAIT | {"timeout": "1m", "fail_when": "done = false"}])
+    clock.shift(61)
+    assert flow.advance()["status"] == "failed"
+    assert [call_back(urls[n], n) for n in (0, 1)] == [409, 202]
+    api.post(f"/runs/{flow.run_id}/replay")
+    assert call_back(urls[2], 2) == 409
+
+
+def test_the_values_of_more_than_a_thousand_jobs_are_kept(flow):
+    numbers = list(range(1002))
+    start = {"id": "url", "type": "set", "value": "${RESUME_URL}"}
+    steps = [loop("jobs", "trigger", start), flow.step("start", json="{{ results.jobs }}")]
+    flow.run_steps([*steps, loop("collect", "trigger", WAIT)], numbers)
+    urls = url_of(flow, "start")
+    assert {call_back(urls[n], n) for n in reversed(numbers)} == {202}
+    assert list(values(flow.advance()).values()) == numbers
 
 
 def test_a_value_that_names_its_wait_ends_no_other(flow, api):
@@ -318,14 +429,13 @@ def test_steps_that_ask_one_after_another_share_the_next_wait(flow, id):
 
 @pytest.mark.parametrize("shape", ["asks once", "kept in a set step", "asks in a loop", "waits in a loop", "apart"])
 def test_a_url_ends_every_wait_that_has_none_of_its_own(flow, shape):
-    loop = {"id": "loop", "type": "for_each", "items": [1, 2]}
     kept = {"id": "kept", "type": "set", "value": "${RESUME_URL}"}
     start, again = (flow.step(id, json="{{ results.kept }}") for id in ("start", "again"))
     steps = {
         "asks once": [ask(flow, "start"), wait("first"), wait("second")],
         "kept in a set step": [kept, start, wait("first"), again, wait("second")],
-        "asks in a loop": [loop | {"steps": [ask(flow, "start")]}, wait("first"), wait("second")],
-        "waits in a loop": [ask(flow, "start"), loop | {"steps": [WAIT]}],
+        "asks in a loop": [loop("loop", [1, 2], ask(flow, "start")), wait("first"), wait("second")],
+        "waits in a loop": [ask(flow, "start"), loop("loop", [1, 2], WAIT)],
         "apart": [ask(flow, "start"), wait("first", needs=[]), wait("second")],
     }
     flow.run_steps(steps[shape])

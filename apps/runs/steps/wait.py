@@ -3,8 +3,7 @@ from typing import ClassVar, Literal
 
 from apps.common.durations import Duration
 from apps.credentials.masking import unpack
-from apps.runs.answers import Answer
-from apps.runs.models import WaitingReason
+from apps.runs.models import Answer, WaitingReason
 from apps.runs.steps.base import BaseStep, Defer, Done, StepContext
 from apps.runs.waits import TIMING_OUT
 
@@ -20,7 +19,7 @@ class WaitStep(BaseStep):
     timeout: Duration | None = None
 
     async def perform(self, context: StepContext) -> Done | Defer:
-        answer = context.run.take_answer(context.path)
+        answer = await context.run.take_answer(context.path)
         if answer is None:
             if self.timeout is None:
                 return Defer()
@@ -28,7 +27,7 @@ class WaitStep(BaseStep):
             if time.time() < deadline:
                 return Defer(deadline)
             answer = await _last_answer(context)
-        return Done({"done": answer is not None, "value": unpack(answer.packed_value) if answer else None})
+        return Done({"done": answer is not None, "value": unpack(answer.value) if answer else None})
 
 
 async def _last_answer(context: StepContext) -> Answer | None:
@@ -37,4 +36,4 @@ async def _last_answer(context: StepContext) -> Answer | None:
     context.run.step_changed(context.path)
     await context.run.save()
     del context.state.memo[TIMING_OUT]
-    return context.run.take_answer(context.path)
+    return await context.run.take_answer(context.path)
