@@ -28,7 +28,7 @@ from apps.outbound.parsers import parse
 from apps.runs.chains import depth_of_webhook
 from apps.runs.hook_urls import resume_token
 from apps.runs.models import Run, Status
-from apps.runs.services import answer, require_answerable
+from apps.runs.resuming import answer, require_answerable
 
 # This much is parsed in a few milliseconds: in any format, and as JSON.
 LARGEST_QUICK_BODY = 32 * 1024

@@ -32,7 +32,7 @@ from apps.runs.models import WaitingReason
 from apps.runs.state import LeaseLost, RunState
 from apps.runs.step_state import Attempt, StepState, Wait
 from apps.runs.steps.base import BaseStep, Defer, Done, NotYet, Outcome, StepContext, check_size
-from apps.runs.waits import waits_by_asker
+from apps.runs.wait_patterns import waits_by_asker
 
 logger = logging.getLogger(__name__)
 

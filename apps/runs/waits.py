@@ -1,23 +1,10 @@
 """Which `wait` steps a resume URL ends. Each step that uses `${RESUME_URL}`, an asker, has a URL of its own."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
-
 from apps.automations.compiled import CompiledVersion
-from apps.automations.graph import Graph
-from apps.automations.steps import Step
-from apps.common import jsontext
-from apps.expressions.templates import with_braces
+from apps.runs.wait_patterns import SAME_ELEMENT, has_wait, is_within, step_at, waits_by_asker
 
 # In the memo of a `wait` step whose time is over, and for which no more values are accepted.
 TIMING_OUT = "timing_out"
-
-_PLACEHOLDER = b"${RESUME_URL}"
-
-# A step's id, after those of the loops around it.
-_Ids = tuple[str, ...]
-# A pattern is a path such as `loop/*/wait`, where this stands for the number of the asker's element at that depth.
-_SAME_ELEMENT = "*"
 
 
 def waits_of(compiled: CompiledVersion, asker: str | None) -> list[str]:
@@ -26,12 +13,12 @@ def waits_of(compiled: CompiledVersion, asker: str | None) -> list[str]:
     A value with no asker may end any, and one that is given to a `wait` step itself ends only that.
     """
     if asker is None:
-        return [step.id for step in compiled.document.steps if _waits(step)]
+        return [step.id for step in compiled.document.steps if has_wait(step)]
     if is_wait(compiled, asker):
         return [asker]
     parts = asker.split("/")
     return [
-        "/".join(parts[index] if part == _SAME_ELEMENT else part for index, part in enumerate(pattern.split("/")))
+        "/".join(parts[index] if part == SAME_ELEMENT else part for index, part in enumerate(pattern.split("/")))
         for pattern in compiled.derived(waits_by_asker).get(tuple(parts[::2]), ())
     ]
 
@@ -43,8 +30,8 @@ def askers_of(compiled: CompiledVersion, path: str) -> set[str]:
     for ids, patterns in compiled.derived(waits_by_asker).items():
         for pattern in patterns:
             pairs = list(zip(pattern.split("/"), parts, strict=False))
-            if all(expected in (part, _SAME_ELEMENT) for expected, part in pairs):
-                numbers = [part for expected, part in pairs if expected == _SAME_ELEMENT]
+            if all(expected in (part, SAME_ELEMENT) for expected, part in pairs):
+                numbers = [part for expected, part in pairs if expected == SAME_ELEMENT]
                 known = "".join(f"{id}/{number}/" for id, number in zip(ids, numbers, strict=False))
                 askers.add(known + ids[-1] if len(numbers) == len(ids) - 1 else f"{known}{ids[len(numbers)]}/")
     return askers
@@ -56,177 +43,10 @@ def may_end(compiled: CompiledVersion, asker: str | None, wait: str) -> bool:
 
 def is_wait(compiled: CompiledVersion, path: str) -> bool:
     """Whether the path is that of a `wait` step, rather than of a loop or of one of its elements."""
-    step = _step_at(compiled.document.steps, path.split("/"))
+    step = step_at(compiled.document.steps, path.split("/"))
     return step is not None and step.type == "wait"
-
-
-def _step_at(steps: Sequence[Step], parts: list[str]) -> Step | None:
-    found = None
-    for id in parts[::2]:
-        found = next((step for step in steps if step.id == id), None)
-        steps = found.children if found else ()
-    return found
-
-
-def is_within(path: str, outer: str) -> bool:
-    """Whether the path is that of the step `outer`, or of one inside it."""
-    return f"{path}/".startswith(f"{outer}/")
 
 
 def are_other_elements(asker: str | None, other: str | None) -> bool:
     """Whether these are the paths of one step for two elements of its loop."""
     return asker is not None and other is not None and asker != other and asker.split("/")[::2] == other.split("/")[::2]
-
-
-def waits_by_asker(compiled: CompiledVersion) -> dict[_Ids, list[str]]:
-    """The patterns of each asker's waits."""
-    if _PLACEHOLDER not in compiled.source:
-        return {}
-    document = compiled.document
-    return _in_list(document.steps, document.graph, compiled.definition["steps"], (), waits_of(compiled, None))
-
-
-def _in_list(
-    top_steps: Sequence[Step], graph: Graph, written: list[dict[str, Any]], loops: _Ids, outer: list[str]
-) -> dict[_Ids, list[str]]:
-    """The waits of each asker in one list of steps. One that no wait follows there gets the `outer` ones."""
-    prefix = "".join(f"{id}/{_SAME_ELEMENT}/" for id in loops)
-    askers = _askers(written)
-    collectors = _collectors(graph, askers)
-    reserved = {later.id for each in collectors.values() for later in each}
-    following = _following(graph, askers, reserved)
-    outer = [pattern for pattern in outer if pattern.removeprefix(prefix) not in reserved]
-    found: dict[_Ids, list[str]] = {}
-    for step in graph.order:
-        if step.id not in askers:
-            continue
-        ids = (*loops, step.id)
-        collected = [path for later in collectors.get(step.id, ()) for path in _first_waits(later, askers)]
-        found[ids] = [prefix + path for path in collected or following[step.id]] or outer
-        if step.children:
-            paired = [each for pattern in found[ids] for each in _paired(top_steps, step, len(loops), pattern)]
-            found |= _in_list(top_steps, Graph.of(step.children), askers[step.id]["steps"], ids, paired)
-    return found
-
-
-def _collectors(graph: Graph, askers: dict[str, Any]) -> dict[str, list[Step]]:
-    """For each loop that starts jobs, the later loops over the same list that wait for them, and for nothing else."""
-    following = _following(graph, askers)
-    starters = [step for step in graph.order if step.children and _leaves_waiting_to_others(step, askers)]
-    loops = [step for step in graph.order if step.children and _begins_with_wait(step, askers)]
-    after = {starter.id: _steps_after(graph, starter) for starter in starters}
-    pairs = [(each.id, loop.id) for loop in loops for each in starters if _is_over_same_list(each, loop)]
-    pairs = [(starter, loop) for starter, loop in pairs if loop in after[starter]]
-    direct = [(starter, loop) for starter, loop in pairs if any(is_within(path, loop) for path in following[starter])]
-    named = [(each.id, loop.id) for each in starters for loop in loops if _list_of(loop) == _results_of(each)]
-
-    # Where several have the same list, the first loop that waits is for the first that starts jobs, and so on.
-    matched: dict[str, str] = {}
-    for starter, loop in [*(pair for pair in named if pair in pairs), *direct, *pairs]:
-        if starter not in matched and loop not in matched.values():
-            matched[starter] = loop
-    # A loop that is left over shares with its neighbour: two ask for one value, or each job calls back twice.
-    shared = [(starter, loop) for starter, loop in direct if starter not in matched or loop not in matched.values()]
-    chosen = {*matched.items(), *shared}
-    return {each.id: [loop for loop in loops if (each.id, loop.id) in chosen] for each in starters}
-
-
-def _leaves_waiting_to_others(step: Step, askers: dict[str, Any]) -> bool:
-    """Whether the step gives out a URL that no wait inside it follows."""
-    if step.id not in askers or not step.children:
-        return step.id in askers
-    inner_askers = _inner_askers(step, askers)
-    following = _following(Graph.of(step.children), inner_askers)
-    return any(_leaves_waiting_to_others(each, inner_askers) and not following[each.id] for each in step.children)
-
-
-def _begins_with_wait(loop: Step, askers: dict[str, Any]) -> bool:
-    """Whether it has a wait that comes before any asker of its own."""
-    waits, _ = _up_to_next_askers(Graph.of(loop.children), None, _inner_askers(loop, askers))
-    return bool(waits)
-
-
-def _steps_after(graph: Graph, start: Step) -> set[str]:
-    reached = {start.id}
-    for step in graph.order:
-        if not reached.isdisjoint(graph.needs[step.id]):
-            reached.add(step.id)
-    return reached - {start.id}
-
-
-def _paired(top_steps: Sequence[Step], loop: Step, depth: int, pattern: str) -> list[str]:
-    """A wait of a loop, as one element sees it: in another loop over the same list, only its own."""
-    parts = pattern.split("/")
-    head, inside = parts[: 2 * depth + 1], "/".join(parts[2 * depth + 2 :])
-    later = _step_at(top_steps, head)
-    if later is None or later is loop or head.count(_SAME_ELEMENT) < depth:
-        return [pattern]
-    if not _is_over_same_list(loop, later):
-        return [pattern]
-    waits = [inside] if inside else [step.id for step in later.children if _waits(step)]
-    return ["/".join([*head, _SAME_ELEMENT, wait]) for wait in waits]
-
-
-def _is_over_same_list(loop: Step, later: Step) -> bool:
-    return _list_of(later) in (_list_of(loop), _results_of(loop))
-
-
-def _list_of(step: Step) -> str:
-    return _without_spaces(getattr(step, "items", None))
-
-
-def _results_of(loop: Step) -> str:
-    return _without_spaces(with_braces(f"results.{loop.id}"))
-
-
-def _without_spaces(items: Any) -> str:
-    return "".join(jsontext.dumps(items).decode().split())
-
-
-def _askers(written: list[dict[str, Any]]) -> dict[str, Any]:
-    return {step["id"]: step for step in written if _PLACEHOLDER in jsontext.dumps(step)}
-
-
-def _inner_askers(step: Step, askers: dict[str, Any]) -> dict[str, Any]:
-    return _askers(askers.get(step.id, {}).get("steps") or [])
-
-
-def _following(graph: Graph, askers: dict[str, Any], reserved: Collection[str] = ()) -> dict[str | None, list[str]]:
-    """The paths of the waits that follow each asker in one list of steps, and under None those that it begins with."""
-    following: dict[str | None, list[str]] = {}
-    for start in [*(step.id for step in reversed(graph.order) if step.id in askers), None]:
-        waits, next_askers = _up_to_next_askers(graph, start, askers)
-        waits = [id for id in waits if id not in reserved]
-        # Steps that ask one after another, by email and in a chat say, ask for the same value.
-        for each in () if waits else next_askers:
-            own = [] if each.id in reserved else _first_waits(each, askers)
-            waits += own or following[each.id]
-        following[start] = list(dict.fromkeys(waits))
-    return following
-
-
-def _first_waits(step: Step, askers: dict[str, Any]) -> list[str]:
-    """The waits in a step that an earlier URL may end. In a loop that asks, the later ones have URLs of their own."""
-    inner_askers = _inner_askers(step, askers)
-    if not inner_askers:
-        return [step.id] if _waits(step) else []
-    return [f"{step.id}/0/{path}" for path in _following(Graph.of(step.children), inner_askers)[None]]
-
-
-def _up_to_next_askers(graph: Graph, start: str | None, askers: dict[str, Any]) -> tuple[list[str], list[Step]]:
-    """The waits that come after `start` with no asker between, and the askers at which that ends."""
-    reached, waits, next_askers = {start}, [], []
-    for step in graph.order:
-        if reached.isdisjoint(graph.needs[step.id] or [None]):
-            continue
-        if step.id in askers:
-            next_askers.append(step)
-            continue
-        reached.add(step.id)
-        if _waits(step):
-            waits.append(step.id)
-    return waits, next_askers
-
-
-def _waits(step: Step) -> bool:
-    return any(each.type == "wait" for each in step.walk())

@@ -14,7 +14,7 @@ from apps.expressions.paths import MISSING
 from apps.expressions.templates import as_text
 from apps.polling import history
 from apps.polling.explain import explain
-from apps.runs import reports, services
+from apps.runs import reports, resuming, services
 from apps.runs.models import Run, Status, WaitingReason
 from apps.runs.queries import RunQuery
 from apps.search.queries import search_runs
@@ -155,7 +155,7 @@ class ResumeRun(RunTool):
     wait: str | None = Field(None, description="The id of the step, so that a repeat ends no later one.")
 
     def run_on(self, actor: Actor, run: Run) -> Run:
-        return services.resume(actor, run, self.value, self.wait)
+        return resuming.resume(actor, run, self.value, self.wait)
 
 
 class CancelRun(RunTool):

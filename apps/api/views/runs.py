@@ -12,7 +12,7 @@ from apps.automation_services.backfill import backfill
 from apps.automations.models import Automation
 from apps.expressions.templates import as_text
 from apps.polling.explain import Delivery, Verdict, explain
-from apps.runs import reports, services
+from apps.runs import reports, resuming, services
 from apps.runs.models import Run, Status, WaitingReason
 from apps.runs.queries import RunQuery
 from apps.search.queries import search_runs
@@ -104,7 +104,7 @@ class RunViewSet(_RunLists):
     @action(["POST"], detail=True)
     def resume(self, request: Request, id: str) -> Response:
         """Ends the run's `wait` step with a value."""
-        return _detail(services.resume(self.actor, self.get_object(), **self.validated(ResumeInput)))
+        return _detail(resuming.resume(self.actor, self.get_object(), **self.validated(ResumeInput)))
 
     @extend_schema(request=ReplayInput, responses={201: RunDetailSerializer})
     @action(["POST"], detail=True)

@@ -11,7 +11,7 @@ from apps.dashboard.forms import errors_on
 from apps.dashboard.forms.runs import ApproveForm, ReplayForm, RetryForm
 from apps.dashboard.pages import FORM, POST, SiteRequest, back, page
 from apps.dashboard.repeats import once
-from apps.runs import services
+from apps.runs import resuming, services
 from apps.runs.models import Run
 
 
@@ -38,7 +38,7 @@ def approve(request: SiteRequest, run: Run) -> HttpResponse:
     form = ApproveForm(request.POST or None)
     if form.is_valid():
         with errors_on(form):
-            services.resume(request.actor, run, wait=wait, **form.cleaned_data)
+            resuming.resume(request.actor, run, wait=wait, **form.cleaned_data)
             messages.success(request, "The run has its value, and goes on.")
             return redirect("dashboard:run", run.pk)
     return render(request, "dashboard/runs/approve.html", {"form": form, "wait": wait})

@@ -18,7 +18,7 @@ from apps.runs import reports
 from apps.runs.files import as_download
 from apps.runs.models import UNDER_WAY, UNFINISHED, Run, StoredFile
 from apps.runs.queries import RunPage, RunQuery
-from apps.runs.services import waits_without_value
+from apps.runs.resuming import waits_without_value
 from apps.search.queries import search_runs
 
 RUNS_SHOWN = 50
