@@ -17,7 +17,7 @@ from apps.runs.create import masker_of
 from apps.runs.models import UNFINISHED, Answer, Run, Status, woken
 from apps.runs.step_state import StepState, read_states
 from apps.runs.wait_patterns import is_within
-from apps.runs.waits import TIMING_OUT, are_other_elements, is_wait, waits_of
+from apps.runs.waits import TAKEN_VALUE, TIMING_OUT, are_other_elements, is_wait, waits_of
 
 _NOT_WAITING = "This run is not waiting for a value."
 
@@ -61,7 +61,7 @@ def require_answerable(run: Run, to: str | None = None) -> None:
     if not waits:
         raise Conflict("The wait that this URL was for is over.")
     place = _next_place(run, compiled, waits[0])
-    if may_be_retried and _has_failed_at_wait(run, compiled, place):
+    if may_be_retried and _has_failed_at_timeout(run, compiled, place):
         raise Conflict(_NOT_WAITING)
     if _has_value(run, compiled, place, to):
         raise Conflict("This wait has its value already.")
@@ -103,11 +103,11 @@ def _next_place(run: Run, compiled: CompiledVersion, path: str) -> str:
     return f"{path}/{len(loop.memo.get('outputs', ()))}"
 
 
-def _has_failed_at_wait(run: Run, compiled: CompiledVersion, place: str) -> bool:
-    """Whether the wait there has failed. Its time ran out, say, and so a value for it is late."""
+def _has_failed_at_timeout(run: Run, compiled: CompiledVersion, place: str) -> bool:
+    """Whether the wait there has failed without a value, so that one which comes now is late."""
     paths = run.step_records.filter(path__startswith=place, is_settled=False).values_list("path", flat=True)
     waits = [path for path in paths if is_within(path, place) and is_wait(compiled, path)]
-    return any(state.state == "failed" and not state.tolerated for state in _states(run, waits).values())
+    return any(state.state == "failed" and not _is_over(state) for state in _states(run, waits).values())
 
 
 def _states(run: Run, paths: Collection[str]) -> dict[str, StepState]:
@@ -117,8 +117,12 @@ def _states(run: Run, paths: Collection[str]) -> dict[str, StepState]:
 def _unfinished(run: Run, paths: Collection[str], *, open_only: bool = False) -> list[str]:
     """With `open_only`, a wait that is timing out counts as over: it may take a kept value, but no new one."""
     states = _states(run, {each for path in paths for each in _with_loops_around(path)})
-    over = {path for path, state in states.items() if state.finished or (open_only and TIMING_OUT in state.memo)}
+    over = {path for path, state in states.items() if _is_over(state) or (open_only and TIMING_OUT in state.memo)}
     return [path for path in paths if over.isdisjoint(_with_loops_around(path))]
+
+
+def _is_over(state: StepState) -> bool:
+    return state.finished or TAKEN_VALUE in state.memo
 
 
 def _with_loops_around(path: str) -> list[str]:

@@ -5,6 +5,8 @@ from apps.runs.wait_patterns import SAME_ELEMENT, has_wait, is_within, step_at, 
 
 # In the memo of a `wait` step whose time is over, and for which no more values are accepted.
 TIMING_OUT = "timing_out"
+# In the memo of a `wait` step that has taken its value and then failed, as by its `fail_when`.
+TAKEN_VALUE = "taken_value"
 
 
 def waits_of(compiled: CompiledVersion, asker: str | None) -> list[str]:

@@ -242,6 +242,33 @@ def test_a_wait_that_failed_at_its_timeout_takes_a_value_when_it_is_retried(flow
     assert values(flow.advance()) == {"answer": "yes"}
 
 
+def fail_at_a_value(flow):
+    steps = [ask(flow, "start"), wait("answer", timeout="1m", fail_when="value = 'broken'"), flow.step(json="sent")]
+    flow.run_steps(steps)
+    assert call_back(url_of(flow, "start"), "broken") == 202
+    assert flow.advance()["status"] == "failed"
+    return steps
+
+
+@pytest.mark.parametrize("id", ["answer", "renamed"])
+def test_a_retry_does_not_turn_a_job_that_failed_into_one_that_timed_out(flow, api, clock, id):
+    start, answer, send = fail_at_a_value(flow)
+    flow.edit(steps=[start, answer | {"id": id}, send])
+    api.post(f"/runs/{flow.run_id}/retry")
+    assert call_back(url_of(flow, "start"), "fine") == 409
+    flow.advance()
+    clock.shift(61)
+    run = flow.advance()
+    assert (run["status"], values(run), flow.delivered()) == ("failed", {"answer": "broken"}, [])
+
+
+def test_a_corrected_fail_when_is_given_the_value_that_the_wait_took(flow, api):
+    start, answer, send = fail_at_a_value(flow)
+    flow.edit(steps=[start, answer | {"fail_when": "value = 'lost'"}, send])
+    api.post(f"/runs/{flow.run_id}/retry")
+    assert (values(flow.advance()), flow.delivered()) == ({"answer": "broken"}, ["sent"])
+
+
 @pytest.mark.parametrize("waits_first", [True, False])
 def test_a_url_from_before_a_loop_that_asks_ends_only_its_first_wait(flow, waits_first):
     steps = [wait("first")] * waits_first + [ask(flow, "again"), wait("second")]
@@ -389,6 +416,22 @@ def test_a_failed_run_keeps_the_callbacks_of_the_jobs_that_it_has_started(flow, 
     flow.advance()
     assert call_back(url_of(flow, "start"), 2) == 202
     assert list(values(flow.advance()).values()) == [0, {"approved": True}, 2]
+
+
+@pytest.mark.parametrize("items", ["trigger", ["a", "b", "c"]])
+def test_a_job_that_reports_failure_keeps_its_value_and_shuts_out_no_other(flow, api, items):
+    urls = start_three_jobs(flow, items, [WAIT | {"fail_when": "value = 0"}])
+    assert call_back(urls[0], 0) == 202
+    assert flow.advance()["status"] == "failed"
+    assert [call_back(urls[n], n) for n in (1, 2)] == [202, 202]
+    api.post(f"/runs/{flow.run_id}/retry")
+    run = flow.advance()
+    assert (run["status"], values(run)) == ("failed", {"collect/0/wait": 0})
+
+    start, collect = flow.document["steps"]
+    flow.edit(steps=[start, collect | {"steps": [WAIT]}])
+    api.post(f"/runs/{flow.run_id}/retry")
+    assert list(values(flow.advance()).values()) == [0, 1, 2]
 
 
 def test_a_failed_run_takes_no_value_for_the_wait_that_failed_and_none_once_it_is_replayed(flow, api, clock):

@@ -5,7 +5,7 @@ from apps.common.durations import Duration
 from apps.credentials.masking import unpack
 from apps.runs.models import Answer, WaitingReason
 from apps.runs.steps.base import BaseStep, Defer, Done, StepContext
-from apps.runs.waits import TIMING_OUT
+from apps.runs.waits import TAKEN_VALUE, TIMING_OUT
 
 
 class WaitStep(BaseStep):
@@ -19,6 +19,10 @@ class WaitStep(BaseStep):
     timeout: Duration | None = None
 
     async def perform(self, context: StepContext) -> Done | Defer:
+        memo = context.state.memo
+        if TAKEN_VALUE in memo:
+            # Nobody sends it again, and waiting afresh would turn a job that failed into one that timed out.
+            return Done({"done": True, "value": memo[TAKEN_VALUE]})
         answer = await context.run.take_answer(context.path)
         if answer is None:
             if self.timeout is None:
@@ -27,7 +31,10 @@ class WaitStep(BaseStep):
             if time.time() < deadline:
                 return Defer(deadline)
             answer = await _last_answer(context)
-        return Done({"done": answer is not None, "value": unpack(answer.value) if answer else None})
+        if answer is None:
+            return Done({"done": False, "value": None})
+        memo[TAKEN_VALUE] = unpack(answer.value)
+        return Done({"done": True, "value": memo[TAKEN_VALUE]})
 
 
 async def _last_answer(context: StepContext) -> Answer | None:
