@@ -289,7 +289,7 @@ async def _finish(step: BaseStep, context: StepContext, done: Done) -> None:
         if not stop:
             state.chosen = await _choose_branch(step, scope)
     state.state = "stopped" if stop else "succeeded"
-    state.memo = {}
+    state.memo = done.memo
 
 
 def _usual_wait(step: BaseStep, state: StepState) -> Wait:

@@ -30,6 +30,21 @@ def waits_by_asker(compiled: CompiledVersion) -> dict[_Ids, list[str]]:
     return _in_list(document.steps, document.graph, compiled.definition["steps"], (), all_waits)
 
 
+def loops_with_same_items(compiled: CompiledVersion) -> list[tuple[_Ids, _Ids]]:
+    """Each starter with its collector, where the two are in one list of steps and have the same `items`."""
+    steps = compiled.document.steps
+    pairs = []
+    for ids, patterns in compiled.derived(waits_by_asker).items():
+        starter = step_at(steps, f"/{SAME_ELEMENT}/".join(ids).split("/"))
+        for pattern in patterns:
+            head = pattern.split("/")[: 2 * len(ids) - 1]
+            later, later_ids = step_at(steps, head), tuple(head[::2])
+            is_neighbour = later_ids != ids and later_ids[:-1] == ids[:-1]
+            if is_neighbour and starter and later and starter.children and _list_of(later) == _list_of(starter):
+                pairs.append((ids, later_ids))
+    return pairs
+
+
 def _in_list(
     top_steps: Sequence[Step], graph: Graph, written: list[dict[str, Any]], loops: _Ids, outer: list[str]
 ) -> dict[_Ids, list[str]]:

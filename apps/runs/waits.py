@@ -1,7 +1,7 @@
 """Which `wait` steps a resume URL ends. Each step that uses `${RESUME_URL}`, an asker, has a URL of its own."""
 
 from apps.automations.compiled import CompiledVersion
-from apps.runs.wait_patterns import SAME_ELEMENT, has_wait, is_within, step_at, waits_by_asker
+from apps.runs.wait_patterns import SAME_ELEMENT, has_wait, is_within, loops_with_same_items, step_at, waits_by_asker
 
 # In the memo of a `wait` step whose time is over, and for which no more values are accepted.
 TIMING_OUT = "timing_out"
@@ -37,6 +37,19 @@ def askers_of(compiled: CompiledVersion, path: str) -> set[str]:
                 known = "".join(f"{id}/{number}/" for id, number in zip(ids, numbers, strict=False))
                 askers.add(known + ids[-1] if len(numbers) == len(ids) - 1 else f"{known}{ids[len(numbers)]}/")
     return askers
+
+
+def is_list_shared(compiled: CompiledVersion, loop: str) -> bool:
+    """Whether a later loop with the same `items` waits for the jobs that this one starts."""
+    ids = tuple(loop.split("/")[::2])
+    return any(starter == ids for starter, _ in compiled.derived(loops_with_same_items))
+
+
+def starters_of(compiled: CompiledVersion, loop: str) -> list[str]:
+    """The paths of the loops with the same `items` whose jobs this one waits for."""
+    parts = loop.split("/")
+    pairs = compiled.derived(loops_with_same_items)
+    return ["/".join([*parts[:-1], starter[-1]]) for starter, collector in pairs if collector == tuple(parts[::2])]
 
 
 def may_end(compiled: CompiledVersion, asker: str | None, wait: str) -> bool:

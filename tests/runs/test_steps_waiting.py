@@ -434,6 +434,34 @@ def test_a_job_that_reports_failure_keeps_its_value_and_shuts_out_no_other(flow,
     assert list(values(flow.advance()).values()) == [0, 1, 2]
 
 
+@pytest.mark.parametrize("failing", ["start", "between"])
+@pytest.mark.parametrize(("items", "jobs"), [("context.jobs", [8, 9]), ("context.jobs[$ > 7]", [7, 8, 9])])
+def test_a_retry_on_an_edited_list_collects_the_jobs_that_were_started(flow, api, failing, items, jobs):
+    def steps(items):
+        report = flow.step(json=["{{ item }}", "{{ results.wait.value }}"])
+        return [loop("jobs", items, ask(flow, "start")), flow.step("between"), loop("collect", items, WAIT, report)]
+
+    flow.routes[f"/{failing}"] = in_turn(Answer(status=401), {})
+    assert flow.run_steps(steps("context.jobs"), context={"jobs": [7, 8, 9]})["status"] == "failed"
+    flow.edit(steps=steps(items), context={"jobs": jobs})
+    api.post(f"/runs/{flow.run_id}/retry")
+    flow.advance()
+    for n, url in zip((7, 8, 9), urls_of(flow, "start")[-3:], strict=True):
+        assert call_back(url, f"job {n}") == 202
+    flow.advance()
+    assert flow.delivered() == [[7, "job 7"], [8, "job 8"], [9, "job 9"]]
+
+
+def test_two_loops_inside_a_third_share_the_list_of_their_own_element(flow):
+    report = flow.step(json=["{{ item }}", "{{ results.wait.value }}"])
+    inside = [loop("jobs", "item", ask(flow, "start")), loop("collect", "item", WAIT, report)]
+    flow.run_steps([loop("orders", "trigger", *inside)], [[1, 2], [3, 4]])
+    for n in (2, 1, 4, 3):
+        assert call_back(urls_of(flow, "start")[n - 1], n) == 202
+        flow.advance()
+    assert flow.delivered() == [[n, n] for n in (1, 2, 3, 4)]
+
+
 def test_a_failed_run_takes_no_value_for_the_wait_that_failed_and_none_once_it_is_replayed(flow, api, clock):
     urls = start_three_jobs(flow, "trigger", [WAIT | {"timeout": "1m", "fail_when": "done = false"}])
     clock.shift(61)

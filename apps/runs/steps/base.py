@@ -38,6 +38,8 @@ class Done(msgspec.Struct):
     stop: bool = False
     # The output can be worked out again, so an account that is out of storage need not keep it.
     is_repeatable: bool = False
+    # What stays in the step's memo, for a later step to read.
+    memo: dict[str, Any] = {}
 
 
 class Defer(msgspec.Struct):

@@ -9,6 +9,7 @@ from apps.common.errors import ExecutionError
 from apps.common.schema import as_list, misplaced
 from apps.expressions.templates import DataTemplate, TemplateData, with_braces
 from apps.runs.steps.base import BaseStep, Defer, Done, StepContext, check_size, without_secrets
+from apps.runs.waits import is_list_shared, starters_of
 
 MAX_ELEMENTS = 10_000
 MAX_NESTING = 2
@@ -70,10 +71,13 @@ class ForEachStep(BaseStep):
                 return Defer(outcome.due_at, held=outcome.status == "held", wait=outcome.wait)
             outputs.append(outcome.last_output)
             await context.run.yield_to_others()
-        return Done(outputs)
+        is_shared = is_list_shared(context.run.claimed.compiled, context.path)
+        return Done(outputs, memo={"items": memo["items"]} if is_shared else {})
 
     async def _elements(self, context: StepContext) -> list[Any]:
-        value = await DataTemplate.parse(self.items).value(context.scope)
+        value = _list_of_started_jobs(context)
+        if value is None:
+            value = await DataTemplate.parse(self.items).value(context.scope)
         # JSONata gives a lone match without its list, and no match as nothing.
         elements = [] if value is None else as_list(value)
         limit = min(MAX_ELEMENTS, context.run.steps_left // len(self.steps))
@@ -82,6 +86,15 @@ class ForEachStep(BaseStep):
                 f"The list has {len(elements):,} elements, more than the limit of {limit:,} for this loop."
             )
         return elements
+
+
+def _list_of_started_jobs(context: StepContext) -> list[Any] | None:
+    """The list that this loop's jobs were started for. After an edit, or as time passes, `items` may give another."""
+    for path in starters_of(context.run.claimed.compiled, context.path):
+        memo = context.run.step(path).memo
+        if "items" in memo:
+            return memo["items"]
+    return None
 
 
 def _nesting(step: Step) -> int:
