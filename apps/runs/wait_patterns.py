@@ -4,14 +4,14 @@ An asker's waits are those after it and before the next asker. A loop that asks 
 later loop over the same list that waits is its collector: each element of the one asks for that element of the other.
 """
 
+import re
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from apps.automations.compiled import CompiledVersion
 from apps.automations.graph import Graph
 from apps.automations.steps import Step
 from apps.common import jsontext
-from apps.expressions.templates import with_braces
 
 _PLACEHOLDER = b"${RESUME_URL}"
 
@@ -19,6 +19,14 @@ _PLACEHOLDER = b"${RESUME_URL}"
 _Ids = tuple[str, ...]
 # A pattern is a path such as `loop/*/wait`, where this stands for the number of the asker's element at that depth.
 SAME_ELEMENT = "*"
+
+
+class LoopPair(NamedTuple):
+    """A starter and its collector. That has the same `items`, or else loops over the starter's results."""
+
+    starter: _Ids
+    collector: _Ids
+    has_same_items: bool
 
 
 def waits_by_asker(compiled: CompiledVersion) -> dict[_Ids, list[str]]:
@@ -30,8 +38,8 @@ def waits_by_asker(compiled: CompiledVersion) -> dict[_Ids, list[str]]:
     return _in_list(document.steps, document.graph, compiled.definition["steps"], (), all_waits)
 
 
-def loops_with_same_items(compiled: CompiledVersion) -> list[tuple[_Ids, _Ids]]:
-    """Each starter with its collector, where the two are in one list of steps and have the same `items`."""
+def loop_pairs(compiled: CompiledVersion) -> list[LoopPair]:
+    """Each starter with its collector, where the two are in one list of steps."""
     steps = compiled.document.steps
     pairs = []
     for ids, patterns in compiled.derived(waits_by_asker).items():
@@ -40,8 +48,8 @@ def loops_with_same_items(compiled: CompiledVersion) -> list[tuple[_Ids, _Ids]]:
             head = pattern.split("/")[: 2 * len(ids) - 1]
             later, later_ids = step_at(steps, head), tuple(head[::2])
             is_neighbour = later_ids != ids and later_ids[:-1] == ids[:-1]
-            if is_neighbour and starter and later and starter.children and _list_of(later) == _list_of(starter):
-                pairs.append((ids, later_ids))
+            if is_neighbour and starter and later and starter.children and _is_over_same_list(starter, later):
+                pairs.append(LoopPair(ids, later_ids, _list_of(later) == _list_of(starter)))
     return pairs
 
 
@@ -77,7 +85,7 @@ def _collectors(graph: Graph, askers: dict[str, Any]) -> dict[str, list[Step]]:
     pairs = [(each.id, loop.id) for loop in loops for each in starters if _is_over_same_list(each, loop)]
     pairs = [(starter, loop) for starter, loop in pairs if loop in after[starter]]
     direct = [(starter, loop) for starter, loop in pairs if any(is_within(path, loop) for path in following[starter])]
-    named = [(each.id, loop.id) for each in starters for loop in loops if _list_of(loop) == _results_of(each)]
+    named = [(each.id, loop.id) for each in starters for loop in loops if _is_over_results(each, loop)]
 
     # Where several have the same list, the first loop that waits is for the first that starts jobs, and so on.
     matched: dict[str, str] = {}
@@ -127,19 +135,17 @@ def _paired(top_steps: Sequence[Step], loop: Step, depth: int, pattern: str) -> 
 
 
 def _is_over_same_list(loop: Step, later: Step) -> bool:
-    return _list_of(later) in (_list_of(loop), _results_of(loop))
+    return _list_of(later) == _list_of(loop) or _is_over_results(loop, later)
+
+
+def _is_over_results(loop: Step, later: Step) -> bool:
+    """Whether the later loop is over the loop's results, or over one field of each."""
+    return bool(re.fullmatch(rf'"\{{\{{results\.{re.escape(loop.id)}(\.\w+)*\}}\}}"', _list_of(later)))
 
 
 def _list_of(step: Step) -> str:
-    return _without_spaces(getattr(step, "items", None))
-
-
-def _results_of(loop: Step) -> str:
-    return _without_spaces(with_braces(f"results.{loop.id}"))
-
-
-def _without_spaces(items: Any) -> str:
-    return "".join(jsontext.dumps(items).decode().split())
+    """A loop's `items` as JSON, without spaces."""
+    return "".join(jsontext.dumps(getattr(step, "items", None)).decode().split())
 
 
 def _askers(written: list[dict[str, Any]]) -> dict[str, Any]:

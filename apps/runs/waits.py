@@ -1,7 +1,7 @@
 """Which `wait` steps a resume URL ends. Each step that uses `${RESUME_URL}`, an asker, has a URL of its own."""
 
 from apps.automations.compiled import CompiledVersion
-from apps.runs.wait_patterns import SAME_ELEMENT, has_wait, is_within, loops_with_same_items, step_at, waits_by_asker
+from apps.runs.wait_patterns import SAME_ELEMENT, has_wait, is_within, loop_pairs, step_at, waits_by_asker
 
 # In the memo of a `wait` step whose time is over, and for which no more values are accepted.
 TIMING_OUT = "timing_out"
@@ -42,14 +42,14 @@ def askers_of(compiled: CompiledVersion, path: str) -> set[str]:
 def is_list_shared(compiled: CompiledVersion, loop: str) -> bool:
     """Whether a later loop with the same `items` waits for the jobs that this one starts."""
     ids = tuple(loop.split("/")[::2])
-    return any(starter == ids for starter, _ in compiled.derived(loops_with_same_items))
+    return any(pair.starter == ids and pair.has_same_items for pair in compiled.derived(loop_pairs))
 
 
 def starters_of(compiled: CompiledVersion, loop: str) -> list[str]:
-    """The paths of the loops with the same `items` whose jobs this one waits for."""
+    """The paths of the loops whose jobs this one waits for."""
     parts = loop.split("/")
-    pairs = compiled.derived(loops_with_same_items)
-    return ["/".join([*parts[:-1], starter[-1]]) for starter, collector in pairs if collector == tuple(parts[::2])]
+    pairs = [pair for pair in compiled.derived(loop_pairs) if pair.collector == tuple(parts[::2])]
+    return ["/".join([*parts[:-1], pair.starter[-1]]) for pair in pairs]
 
 
 def may_end(compiled: CompiledVersion, asker: str | None, wait: str) -> bool:

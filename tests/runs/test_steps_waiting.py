@@ -295,6 +295,26 @@ def test_a_later_loop_over_the_same_list_gives_each_element_its_own_value(flow, 
     assert values(flow.advance()) == {f"collect/{n}/wait": n for n in range(3)}
 
 
+def test_a_later_loop_over_a_field_of_the_results_gives_each_element_its_own_value(flow):
+    flow.routes["/start"] = in_turn({"job": "a"}, {"job": "b"}, {"job": "c"})
+    report = flow.step(json=["{{ item }}", "{{ results.wait.value }}"])
+    urls = start_three_jobs(flow, "results.jobs.job", [WAIT, report])
+    assert [call_back(urls[n], n) for n in (2, 0, 1)] == [202, 202, 202]
+    flow.advance()
+    assert flow.delivered() == [["a", 0], ["b", 1], ["c", 2]]
+
+
+def test_a_later_loop_over_a_field_that_one_result_lacks_fails_and_keeps_the_values(flow, api):
+    flow.routes["/start"] = in_turn({"job": "a"}, {}, {"job": "c"})
+    urls = start_three_jobs(flow, "results.jobs.job")
+    assert "The list has 2 elements and “jobs” had 3" in flow.advance()["error"]
+    assert [call_back(urls[n], n) for n in (2, 0, 1)] == [202, 202, 202]
+    jobs, collect = flow.document["steps"]
+    flow.edit(steps=[jobs, collect | {"items": "results.jobs"}])
+    api.post(f"/runs/{flow.run_id}/retry")
+    assert values(flow.advance()) == {f"collect/{n}/wait": n for n in range(3)}
+
+
 def test_a_later_loop_that_asks_too_gives_each_element_its_own_first_value(flow):
     urls = start_three_jobs(flow, "trigger", [wait("first"), ask(flow, "again"), wait("second")])
     assert [call_back(urls[n], n) for n in (1, 0)] == [202, 202]

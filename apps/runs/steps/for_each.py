@@ -7,6 +7,7 @@ from apps.automations.graph import Graph
 from apps.automations.steps import Step, Steps
 from apps.common.errors import ExecutionError
 from apps.common.schema import as_list, misplaced
+from apps.common.wording import counted
 from apps.expressions.templates import DataTemplate, TemplateData, with_braces
 from apps.runs.steps.base import BaseStep, Defer, Done, StepContext, check_size, without_secrets
 from apps.runs.waits import is_list_shared, starters_of
@@ -85,6 +86,7 @@ class ForEachStep(BaseStep):
             raise ExecutionError(
                 f"The list has {len(elements):,} elements, more than the limit of {limit:,} for this loop."
             )
+        _check_one_for_each_job(context, elements)
         return elements
 
 
@@ -95,6 +97,18 @@ def _list_of_started_jobs(context: StepContext) -> list[Any] | None:
         if "items" in memo:
             return memo["items"]
     return None
+
+
+def _check_one_for_each_job(context: StepContext, elements: list[Any]) -> None:
+    """A job's URL ends the wait of the element with its number, so a list with a gap would mix up their values."""
+    for path in starters_of(context.run.claimed.compiled, context.path):
+        results = context.run.step(path).output
+        if isinstance(results, list) and len(results) != len(elements):
+            id = path.rpartition("/")[2]
+            raise ExecutionError(
+                f"The list has {counted(len(elements), 'element')} and “{id}” had {len(results):,}, so its jobs cannot "
+                f"be told apart. Loop over results.{id} instead."
+            )
 
 
 def _nesting(step: Step) -> int:
