@@ -4,7 +4,6 @@ An asker's waits are those after it and before the next asker. A loop that asks 
 later loop over the same list that waits is its collector: each element of the one asks for that element of the other.
 """
 
-import re
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from apps.automations.compiled import CompiledVersion
 from apps.automations.graph import Graph
 from apps.automations.steps import Step
 from apps.common import jsontext
+from apps.runs.loop_items import has_same_items, is_over_results
 
 _PLACEHOLDER = b"${RESUME_URL}"
 
@@ -49,7 +49,7 @@ def loop_pairs(compiled: CompiledVersion) -> list[LoopPair]:
             later, later_ids = step_at(steps, head), tuple(head[::2])
             is_neighbour = later_ids != ids and later_ids[:-1] == ids[:-1]
             if is_neighbour and starter and later and starter.children and _is_over_same_list(starter, later):
-                pairs.append(LoopPair(ids, later_ids, _list_of(later) == _list_of(starter)))
+                pairs.append(LoopPair(ids, later_ids, has_same_items(starter, later)))
     return pairs
 
 
@@ -85,7 +85,7 @@ def _collectors(graph: Graph, askers: dict[str, Any]) -> dict[str, list[Step]]:
     pairs = [(each.id, loop.id) for loop in loops for each in starters if _is_over_same_list(each, loop)]
     pairs = [(starter, loop) for starter, loop in pairs if loop in after[starter]]
     direct = [(starter, loop) for starter, loop in pairs if any(is_within(path, loop) for path in following[starter])]
-    named = [(each.id, loop.id) for each in starters for loop in loops if _is_over_results(each, loop)]
+    named = [(each.id, loop.id) for each in starters for loop in loops if is_over_results(each, loop)]
 
     # Where several have the same list, the first loop that waits is for the first that starts jobs, and so on.
     matched: dict[str, str] = {}
@@ -135,17 +135,7 @@ def _paired(top_steps: Sequence[Step], loop: Step, depth: int, pattern: str) -> 
 
 
 def _is_over_same_list(loop: Step, later: Step) -> bool:
-    return _list_of(later) == _list_of(loop) or _is_over_results(loop, later)
-
-
-def _is_over_results(loop: Step, later: Step) -> bool:
-    """Whether the later loop is over the loop's results, or over one field of each."""
-    return bool(re.fullmatch(rf'"\{{\{{results\.{re.escape(loop.id)}(\.\w+)*\}}\}}"', _list_of(later)))
-
-
-def _list_of(step: Step) -> str:
-    """A loop's `items` as JSON, without spaces."""
-    return "".join(jsontext.dumps(getattr(step, "items", None)).decode().split())
+    return has_same_items(loop, later) or is_over_results(loop, later)
 
 
 def _askers(written: list[dict[str, Any]]) -> dict[str, Any]:

@@ -45,11 +45,11 @@ def is_list_shared(compiled: CompiledVersion, loop: str) -> bool:
     return any(pair.starter == ids and pair.has_same_items for pair in compiled.derived(loop_pairs))
 
 
-def starters_of(compiled: CompiledVersion, loop: str) -> list[str]:
-    """The paths of the loops whose jobs this one waits for."""
+def starters_of(compiled: CompiledVersion, loop: str, *, with_same_items: bool = False) -> list[str]:
+    """The paths of the loops whose jobs this one waits for, or of only those that have its `items`."""
     parts = loop.split("/")
     pairs = [pair for pair in compiled.derived(loop_pairs) if pair.collector == tuple(parts[::2])]
-    return ["/".join([*parts[:-1], pair.starter[-1]]) for pair in pairs]
+    return ["/".join([*parts[:-1], pair.starter[-1]]) for pair in pairs if pair.has_same_items or not with_same_items]
 
 
 def may_end(compiled: CompiledVersion, asker: str | None, wait: str) -> bool:

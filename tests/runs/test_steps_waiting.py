@@ -286,7 +286,7 @@ def start_three_jobs(flow, items, steps=(WAIT,)):
     return [request.json for request in flow.server.received("/start")]
 
 
-@pytest.mark.parametrize("items", ["{{ trigger }}", "trigger", "{{results.jobs}}"])
+@pytest.mark.parametrize("items", ["{{ trigger }}", "trigger", "[trigger]", "{{results.jobs}}", "[results.jobs]"])
 def test_a_later_loop_over_the_same_list_gives_each_element_its_own_value(flow, items):
     urls = start_three_jobs(flow, items)
     assert [call_back(urls[n], n) for n in (2, 2, 0)] == [202, 409, 202]
@@ -302,6 +302,53 @@ def test_a_later_loop_over_a_field_of_the_results_gives_each_element_its_own_val
     assert [call_back(urls[n], n) for n in (2, 0, 1)] == [202, 202, 202]
     flow.advance()
     assert flow.delivered() == [["a", 0], ["b", 1], ["c", 2]]
+
+
+@pytest.mark.parametrize(
+    ("id", "items", "elements"),
+    [
+        ("start-jobs", "results.`start-jobs`.job", ["a", "b", "c"]),
+        ("jobs", "results.jobs.`job-id`", ["a", "b", "c"]),
+        ("jobs", "{{ [ results.jobs.job ] }}", ["a", "b", "c"]),
+        ("jobs", "results.jobs.job[]", ["a", "b", "c"]),
+        ("jobs", "results.jobs.parts[0].id", ["a", "b", "c"]),
+        ("jobs", "results.jobs.{'id': job}", [{"id": "a"}, {"id": "b"}, {"id": "c"}]),
+        ("jobs", "results.jobs.(job & '.pdf')", ["a.pdf", "b.pdf", "c.pdf"]),
+    ],
+)
+def test_jobs_are_paired_however_the_field_of_their_results_is_spelled(flow, id, items, elements):
+    flow.routes["/start"] = in_turn(*({"job": job, "job-id": job, "parts": [{"id": job}, {"id": 0}]} for job in "abc"))
+    report = flow.step(json=["{{ item }}", "{{ results.wait.value }}"])
+    flow.run_steps([loop(id, [7, 8, 9], ask(flow, "start")), loop("collect", items, WAIT, report)])
+    assert [call_back(urls_of(flow, "start")[n], n) for n in (2, 0, 1)] == [202, 202, 202]
+    flow.advance()
+    assert flow.delivered() == [[element, n] for n, element in enumerate(elements)]
+
+
+@pytest.mark.parametrize(
+    "items", ["results.jobs[job != 'a']", "results.jobs.job[$ != 'a']", "results.jobs[[1, 2]].job"]
+)
+def test_a_later_loop_over_some_of_the_results_takes_the_values_as_they_came(flow, items):
+    flow.routes["/start"] = in_turn({"job": "a"}, {"job": "b"}, {"job": "c"})
+    urls = start_three_jobs(flow, items)
+    assert [call_back(urls[n], n) for n in (2, 1)] == [202, 202]
+    run = flow.advance()
+    assert (run["status"], list(values(run).values())) == ("succeeded", [2, 1])
+
+
+def test_a_loop_edited_to_go_over_the_results_does_not_get_the_first_loops_items(flow, api):
+    def steps(items):
+        report = flow.step(json=["{{ item }}", "{{ results.wait.value }}"])
+        return [loop("jobs", "trigger", ask(flow, "start")), flow.step("between"), loop("collect", items, WAIT, report)]
+
+    flow.routes["/start"] = in_turn({"job": "a"}, {"job": "b"})
+    flow.routes["/between"] = in_turn(Answer(status=401), {})
+    assert flow.run_steps(steps("trigger"), [7, 8])["status"] == "failed"
+    assert [call_back(urls_of(flow, "start")[n], n) for n in (1, 0)] == [202, 202]
+    flow.edit(steps=steps("results.jobs.job"))
+    api.post(f"/runs/{flow.run_id}/retry")
+    flow.advance()
+    assert flow.delivered() == [["a", 0], ["b", 1]]
 
 
 def test_a_later_loop_over_a_field_that_one_result_lacks_fails_and_keeps_the_values(flow, api):

@@ -8,6 +8,7 @@ from apps.automations.steps import Step, Steps
 from apps.common.errors import ExecutionError
 from apps.common.schema import as_list, misplaced
 from apps.common.wording import counted
+from apps.expressions.jsonata import path_expression
 from apps.expressions.templates import DataTemplate, TemplateData, with_braces
 from apps.runs.steps.base import BaseStep, Defer, Done, StepContext, check_size, without_secrets
 from apps.runs.waits import is_list_shared, starters_of
@@ -92,7 +93,7 @@ class ForEachStep(BaseStep):
 
 def _list_of_started_jobs(context: StepContext) -> list[Any] | None:
     """The list that this loop's jobs were started for. After an edit, or as time passes, `items` may give another."""
-    for path in starters_of(context.run.claimed.compiled, context.path):
+    for path in starters_of(context.run.claimed.compiled, context.path, with_same_items=True):
         memo = context.run.step(path).memo
         if "items" in memo:
             return memo["items"]
@@ -107,7 +108,7 @@ def _check_one_for_each_job(context: StepContext, elements: list[Any]) -> None:
             id = path.rpartition("/")[2]
             raise ExecutionError(
                 f"The list has {counted(len(elements), 'element')} and “{id}” had {len(results):,}, so its jobs cannot "
-                f"be told apart. Loop over results.{id} instead."
+                f"be told apart. Loop over {path_expression(('results', id))} instead."
             )
 
 
