@@ -1,7 +1,9 @@
 """Telling from the `items` of two loops, however they are spelled, whether their elements go together one for one."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
+from apps.automations.graph import Graph
 from apps.automations.steps import Step
 from apps.common import jsontext
 from apps.expressions.templates import Template
@@ -19,8 +21,26 @@ def has_same_items(loop: Step, later: Step) -> bool:
 
 def is_over_results(loop: Step, later: Step) -> bool:
     """Whether the later loop is over the loop's results, or over something taken from each, in their order."""
-    segments = _segments_of(later)
-    return segments[:2] == (("results",), (loop.id,)) and all(map(_takes_from_each, segments[2:]))
+    return _is_over(later, _results_of(loop))
+
+
+def is_over_inner_results(loops: Sequence[Step], later: Sequence[Step]) -> bool:
+    """The same for a loop inside a loop, each pair given outermost first.
+
+    Where a loop ends with a loop, each of its results is those of the inner one, which a later loop has as `item`.
+    """
+    (outer, inner), (later_outer, later_inner) = loops, later
+    is_item = _segments_of(later_outer) == _results_of(outer) and Graph.of(outer.children).order[-1].id == inner.id
+    return is_item and _is_over(later_inner, (("item",),))
+
+
+def _results_of(loop: Step) -> tuple[_Segment, ...]:
+    return ("results",), (loop.id,)
+
+
+def _is_over(loop: Step, source: tuple[_Segment, ...]) -> bool:
+    segments = _segments_of(loop)
+    return segments[: len(source)] == source and all(map(_takes_from_each, segments[len(source) :]))
 
 
 def _takes_from_each(segment: _Segment) -> bool:

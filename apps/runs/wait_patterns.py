@@ -11,7 +11,7 @@ from apps.automations.compiled import CompiledVersion
 from apps.automations.graph import Graph
 from apps.automations.steps import Step
 from apps.common import jsontext
-from apps.runs.loop_items import has_same_items, is_over_results
+from apps.runs.loop_items import has_same_items, is_over_inner_results, is_over_results
 
 _PLACEHOLDER = b"${RESUME_URL}"
 
@@ -53,6 +53,17 @@ def loop_pairs(compiled: CompiledVersion) -> list[LoopPair]:
     return pairs
 
 
+def inner_collectors(compiled: CompiledVersion) -> dict[_Ids, str]:
+    """The id of the starter, for each inner loop that has that starter's results as `item` and waits for its jobs."""
+    found = {}
+    for ids, patterns in compiled.derived(waits_by_asker).items():
+        for pattern in patterns:
+            later_ids = tuple(pattern.split("/")[::2][: len(ids)])
+            if _is_over_inner_results(compiled.document.steps, ids, later_ids):
+                found[later_ids] = ids[-1]
+    return found
+
+
 def _in_list(
     top_steps: Sequence[Step], graph: Graph, written: list[dict[str, Any]], loops: _Ids, outer: list[str]
 ) -> dict[_Ids, list[str]]:
@@ -71,7 +82,7 @@ def _in_list(
         collected = [path for later in collectors.get(step.id, ()) for path in _first_waits(later, askers)]
         found[ids] = [prefix + path for path in collected or following[step.id]] or outer
         if step.children:
-            paired = [each for pattern in found[ids] for each in _paired(top_steps, step, len(loops), pattern)]
+            paired = [each for pattern in found[ids] for each in _paired(top_steps, step, loops, pattern)]
             found |= _in_list(top_steps, Graph.of(step.children), askers[step.id]["steps"], ids, paired)
     return found
 
@@ -121,14 +132,14 @@ def _steps_after(graph: Graph, start: Step) -> set[str]:
     return reached - {start.id}
 
 
-def _paired(top_steps: Sequence[Step], loop: Step, depth: int, pattern: str) -> list[str]:
+def _paired(top_steps: Sequence[Step], loop: Step, around: _Ids, pattern: str) -> list[str]:
     """A wait of a loop, as one element sees it: in another loop over the same list, only its own."""
-    parts = pattern.split("/")
+    parts, depth = pattern.split("/"), len(around)
     head, inside = parts[: 2 * depth + 1], "/".join(parts[2 * depth + 2 :])
     later = step_at(top_steps, head)
     if later is None or later is loop or head.count(SAME_ELEMENT) < depth:
         return [pattern]
-    if not _is_over_same_list(loop, later):
+    if not (_is_over_same_list(loop, later) or _is_over_inner_results(top_steps, (*around, loop.id), tuple(head[::2]))):
         return [pattern]
     waits = [inside] if inside else [step.id for step in later.children if has_wait(step)]
     return ["/".join([*head, SAME_ELEMENT, wait]) for wait in waits]
@@ -136,6 +147,19 @@ def _paired(top_steps: Sequence[Step], loop: Step, depth: int, pattern: str) -> 
 
 def _is_over_same_list(loop: Step, later: Step) -> bool:
     return has_same_items(loop, later) or is_over_results(loop, later)
+
+
+def _is_over_inner_results(top_steps: Sequence[Step], starter: _Ids, later: _Ids) -> bool:
+    loops, later_loops = _loops_along(top_steps, starter), _loops_along(top_steps, later)
+    return len(loops) == len(starter) == len(later_loops) == 2 and is_over_inner_results(loops, later_loops)
+
+
+def _loops_along(steps: Sequence[Step], ids: _Ids) -> list[Step]:
+    """The loops among the steps with these ids, each inside the one before."""
+    for step in steps:
+        if ids and step.id == ids[0] and step.children:
+            return [step, *_loops_along(step.children, ids[1:])]
+    return []
 
 
 def _askers(written: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,7 +1,15 @@
 """Which `wait` steps a resume URL ends. Each step that uses `${RESUME_URL}`, an asker, has a URL of its own."""
 
 from apps.automations.compiled import CompiledVersion
-from apps.runs.wait_patterns import SAME_ELEMENT, has_wait, is_within, loop_pairs, step_at, waits_by_asker
+from apps.runs.wait_patterns import (
+    SAME_ELEMENT,
+    has_wait,
+    inner_collectors,
+    is_within,
+    loop_pairs,
+    step_at,
+    waits_by_asker,
+)
 
 # In the memo of a `wait` step whose time is over, and for which no more values are accepted.
 TIMING_OUT = "timing_out"
@@ -50,6 +58,11 @@ def starters_of(compiled: CompiledVersion, loop: str, *, with_same_items: bool =
     parts = loop.split("/")
     pairs = [pair for pair in compiled.derived(loop_pairs) if pair.collector == tuple(parts[::2])]
     return ["/".join([*parts[:-1], pair.starter[-1]]) for pair in pairs if pair.has_same_items or not with_same_items]
+
+
+def starter_in_item(compiled: CompiledVersion, loop: str) -> str | None:
+    """The id of the inner loop whose jobs this one waits for, if `item` is that loop's results."""
+    return compiled.derived(inner_collectors).get(tuple(loop.split("/")[::2]))
 
 
 def may_end(compiled: CompiledVersion, asker: str | None, wait: str) -> bool:

@@ -362,6 +362,29 @@ def test_a_later_loop_over_a_field_that_one_result_lacks_fails_and_keeps_the_val
     assert values(flow.advance()) == {f"collect/{n}/wait": n for n in range(3)}
 
 
+def start_jobs_for_each_line(flow, orders, items):
+    report = flow.step(json=["{{ item }}", "{{ results.wait.value }}"])
+    start = loop("orders", "trigger", loop("lines", "item.lines", ask(flow, "start")))
+    flow.run_steps([start, loop("collect", "results.orders", loop("jobs", items, WAIT, report))], orders)
+    return urls_of(flow, "start")
+
+
+@pytest.mark.parametrize("items", ["item", "item.job"])
+@pytest.mark.parametrize("lines", [[[1, 2], [], [3], [4, 5]], [[1, 2, 3, 4, 5]]])
+def test_loops_over_the_results_of_nested_loops_give_each_element_its_own_value(flow, lines, items):
+    flow.routes["/start"] = in_turn(*({"job": job} for job in "abcde"))
+    urls = start_jobs_for_each_line(flow, [{"lines": each} for each in lines], items)
+    assert [call_back(urls[n], n) for n in (4, 4, 1, 3, 2, 0)] == [202, 409, 202, 202, 202, 202]
+    assert flow.advance()["status"] == "succeeded"
+    assert flow.delivered() == [[{"job": job} if items == "item" else job, n] for n, job in enumerate("abcde")]
+
+
+def test_an_inner_loop_over_a_field_that_one_result_lacks_fails(flow):
+    flow.routes["/start"] = in_turn({}, {"job": "b"})
+    start_jobs_for_each_line(flow, [{"lines": [1, 2]}], "item.job")
+    assert "“lines” had 2, so its jobs cannot be told apart. Loop over item instead." in flow.advance()["error"]
+
+
 def test_a_later_loop_that_asks_too_gives_each_element_its_own_first_value(flow):
     urls = start_three_jobs(flow, "trigger", [wait("first"), ask(flow, "again"), wait("second")])
     assert [call_back(urls[n], n) for n in (1, 0)] == [202, 202]

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
@@ -11,7 +12,7 @@ from apps.common.wording import counted
 from apps.expressions.jsonata import path_expression
 from apps.expressions.templates import DataTemplate, TemplateData, with_braces
 from apps.runs.steps.base import BaseStep, Defer, Done, StepContext, check_size, without_secrets
-from apps.runs.waits import is_list_shared, starters_of
+from apps.runs.waits import is_list_shared, starter_in_item, starters_of
 
 MAX_ELEMENTS = 10_000
 MAX_NESTING = 2
@@ -102,14 +103,22 @@ def _list_of_started_jobs(context: StepContext) -> list[Any] | None:
 
 def _check_one_for_each_job(context: StepContext, elements: list[Any]) -> None:
     """A job's URL ends the wait of the element with its number, so a list with a gap would mix up their values."""
-    for path in starters_of(context.run.claimed.compiled, context.path):
-        results = context.run.step(path).output
+    for id, expression, results in _results_of_starters(context):
         if isinstance(results, list) and len(results) != len(elements):
-            id = path.rpartition("/")[2]
             raise ExecutionError(
                 f"The list has {counted(len(elements), 'element')} and “{id}” had {len(results):,}, so its jobs cannot "
-                f"be told apart. Loop over {path_expression(('results', id))} instead."
+                f"be told apart. Loop over {expression} instead."
             )
+
+
+def _results_of_starters(context: StepContext) -> Iterator[tuple[str, str, Any]]:
+    """For each loop whose jobs this one waits for: its id, the expression for its results, and those results."""
+    compiled = context.run.claimed.compiled
+    for path in starters_of(compiled, context.path):
+        id = path.rpartition("/")[2]
+        yield id, path_expression(("results", id)), context.run.step(path).output
+    if inner := starter_in_item(compiled, context.path):
+        yield inner, "item", context.scope.variables["item"]
 
 
 def _nesting(step: Step) -> int:
