@@ -90,6 +90,8 @@ _PLAINER = {
     "extra_forbidden": "Unknown key.",
     "missing": "This field is required.",
     "model_type": "Expected an object with keys and values.",
+    "too_long": "At most {max_length:,} are allowed.",
+    "too_short": "Give at least {min_length:,}.",
     "tuple_type": "Expected a list.",
 }
 
@@ -102,7 +104,8 @@ def _own_problems(error: ValidationError) -> list[ErrorDetails]:
 
 
 def _sentence(problem: ErrorDetails) -> str:
-    message = _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+    plainer = _PLAINER.get(problem["type"], "").format_map(problem.get("ctx", {}))
+    message = plainer or problem["msg"].removeprefix("Value error, ")
     if not message.endswith((".", "?")):
         message += "."
     return message

@@ -63,6 +63,12 @@ def test_the_error_names_the_place(place, document):
     assert list(refusal.value.fields) == [place]
 
 
+def test_a_list_that_is_too_short_is_refused_in_plain_words():
+    with pytest.raises(Invalid) as refusal:
+        check_definition(only(type="for_each", items="trigger", steps=[]))
+    assert refusal.value.fields == {"steps.0.steps": ["Give at least 1."]}
+
+
 RICH = polling(
     query={"a": [1]},
     key=["id"],
