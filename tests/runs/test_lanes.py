@@ -203,13 +203,13 @@ def test_every_poll_gets_through_a_limit_that_has_room_for_few(flow, api, server
 
 
 def test_a_poll_that_is_called_before_it_has_let_go_of_its_lease_is_made(flow, api, server, clock, monkeypatch):
-    flow.routes |= {"/limited": Answer("", 429, {"Retry-After": "5"}), "/source": []}
+    flow.routes |= {"/limited": PAUSE, "/source": []}
     Flow(api, server).run_steps([flow.step("limited")])
     flow.create(schedule={"every": "1h"})
     flow.do("publish")
 
     def call_and_commit(commits):
-        clock.shift(6)
+        clock.shift(61)
         make_due(release_due_lanes(timezone.now()), timezone.now())
         return commit_polls(commits)
 
