@@ -1,6 +1,6 @@
 """Accepting a value for a run's `wait` step, from a resume URL, the site or the API."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from django.db import transaction
@@ -63,7 +63,9 @@ def require_answerable(run: Run, to: str | None = None) -> None:
     place = _next_place(run, compiled, waits[0])
     if may_be_retried and _has_failed_at_timeout(run, compiled, place):
         raise Conflict(_NOT_WAITING)
-    if _has_value(run, compiled, place, to):
+    # Steps that share several waits, as two jobs do that are started together, may each have a value kept.
+    earlier = list(_askers_of_kept_values(run, compiled, place, to))
+    if len(earlier) >= len(waits) or any(None in (other, to) or other == to for other in earlier):
         raise Conflict("This wait has its value already.")
     quota_of(run.account_id, timezone.now()).require_headroom()
 
@@ -77,12 +79,14 @@ def waits_without_value(run: Run) -> list[str]:
         return []
     records = run.step_records.filter(is_settled=False)
     waits = [path for path in records.values_list("path", flat=True) if is_wait(compiled, path)]
-    states = _states(run, waits)
-    return [wait for wait, state in states.items() if state.state == "waiting" and not _has_value(run, compiled, wait)]
+    waiting = [wait for wait, state in _states(run, waits).items() if state.state == "waiting"]
+    return [wait for wait in waiting if not list(_askers_of_kept_values(run, compiled, wait))]
 
 
-def _has_value(run: Run, compiled: CompiledVersion, place: str, asker: str | None = None) -> bool:
-    """Whether this wait, or this element of a loop, is the first that one of the run's values may end."""
+def _askers_of_kept_values(
+    run: Run, compiled: CompiledVersion, place: str, asker: str | None = None
+) -> Iterator[str | None]:
+    """The `to` of each value for which this wait, or this element of a loop, is the first that it may end."""
     is_in_loop_of_waits = not is_wait(compiled, place)
     for _, other in kept_for(run.pk, compiled, place):
         # A loop of waits takes a value from each element that asked.
@@ -91,8 +95,7 @@ def _has_value(run: Run, compiled: CompiledVersion, place: str, asker: str | Non
         if waits := _unfinished(run, waits_of(compiled, other)):
             first = _next_place(run, compiled, waits[0])
             if is_within(place, first) or is_within(first, place):
-                return True
-    return False
+                yield other
 
 
 def _next_place(run: Run, compiled: CompiledVersion, path: str) -> str:

@@ -385,6 +385,20 @@ def test_an_inner_loop_over_a_field_that_one_result_lacks_fails(flow):
     assert "“lines” had 2, so its jobs cannot be told apart. Loop over item instead." in flow.advance()["error"]
 
 
+def test_steps_that_share_two_waits_each_have_a_value_kept(flow):
+    flow.run_steps([ask(flow, "a"), ask(flow, "b"), ask(flow, "c"), wait("first"), wait("second")])
+    assert [call_back(url_of(flow, id), id) for id in "bbac"] == [202, 409, 202, 409]
+    assert values(flow.advance()) == {"first": "b", "second": "a"}
+
+
+def test_two_jobs_that_one_element_starts_both_reach_its_waits(flow):
+    start = loop("jobs", [1, 2], ask(flow, "a"), ask(flow, "b"))
+    flow.run_steps([start, loop("collect", [1, 2], wait("first"), wait("second"))])
+    for n, id in [(1, "a"), (1, "b"), (0, "a"), (0, "b")]:
+        assert call_back(urls_of(flow, id)[n], f"{id}{n}") == 202
+    assert list(values(flow.advance()).values()) == ["a0", "b0", "a1", "b1"]
+
+
 def test_a_later_loop_that_asks_too_gives_each_element_its_own_first_value(flow):
     urls = start_three_jobs(flow, "trigger", [wait("first"), ask(flow, "again"), wait("second")])
     assert [call_back(urls[n], n) for n in (1, 0)] == [202, 202]
