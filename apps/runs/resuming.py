@@ -77,9 +77,7 @@ def waits_without_value(run: Run) -> list[str]:
     compiled = compiled_versions([run.version_id]).get(run.version_id)
     if compiled is None:
         return []
-    records = run.step_records.filter(is_settled=False)
-    waits = [path for path in records.values_list("path", flat=True) if is_wait(compiled, path)]
-    waiting = [wait for wait, state in _states(run, waits).items() if state.state == "waiting"]
+    waiting = [wait for wait, state in _unsettled_waits(run, compiled).items() if state.state == "waiting"]
     return [wait for wait in waiting if not list(_askers_of_kept_values(run, compiled, wait))]
 
 
@@ -108,9 +106,13 @@ def _next_place(run: Run, compiled: CompiledVersion, path: str) -> str:
 
 def _has_failed_at_timeout(run: Run, compiled: CompiledVersion, place: str) -> bool:
     """Whether the wait there has failed without a value, so that one which comes now is late."""
-    paths = run.step_records.filter(path__startswith=place, is_settled=False).values_list("path", flat=True)
-    waits = [path for path in paths if is_within(path, place) and is_wait(compiled, path)]
-    return any(state.state == "failed" and not _is_over(state) for state in _states(run, waits).values())
+    states = [state for wait, state in _unsettled_waits(run, compiled).items() if is_within(wait, place)]
+    return any(state.state == "failed" and not _is_over(state) for state in states)
+
+
+def _unsettled_waits(run: Run, compiled: CompiledVersion) -> dict[str, StepState]:
+    paths = run.step_records.filter(is_settled=False).values_list("path", flat=True)
+    return _states(run, [path for path in paths if is_wait(compiled, path)])
 
 
 def _states(run: Run, paths: Collection[str]) -> dict[str, StepState]:

@@ -18,6 +18,7 @@ from apps.runs.models import Admission, Run, Status, WaitingReason, woken
 from apps.runs.order import RESPONSE_EVENTS
 from apps.runs.queues import reopen_lanes
 from apps.runs.step_state import StepState
+from apps.runs.wait_patterns import step_at
 from apps.runs.waits import TAKEN_VALUE
 
 AUTO_RETRY_FOR = timedelta(days=7)
@@ -55,13 +56,9 @@ def retry_on_new_version(
 def can_move(states: Mapping[str, StepState], version: CompiledVersion) -> bool:
     """Whether the version has every step that a run has finished. One that it lacks may be there under a new name."""
     for path, state in states.items():
-        if state.settled_steps or TAKEN_VALUE in state.memo or (state.finished and state.state != "skipped"):
-            steps = version.document.steps
-            for name in path.split("/")[::2]:
-                step = next((step for step in steps if step.id == name), None)
-                if step is None:
-                    return False
-                steps = step.children
+        has_result = state.settled_steps or TAKEN_VALUE in state.memo or (state.finished and state.state != "skipped")
+        if has_result and step_at(version.document.steps, path.split("/")) is None:
+            return False
     return True
 
 
