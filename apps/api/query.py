@@ -15,7 +15,7 @@ from apps.common.errors import Invalid
 _schema_lock = threading.Lock()
 
 
-def refuse_unknown_parameters(request: Request) -> None:
+def check_query_parameters(request: Request) -> None:
     """Raises Invalid."""
     if not request.query_params:
         return

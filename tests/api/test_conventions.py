@@ -9,7 +9,7 @@ import pytest
 from django.urls import resolve
 from rest_framework.request import Request
 
-from apps.api.query import parameters_of, refuse_unknown_parameters
+from apps.api.query import check_query_parameters, parameters_of
 from apps.automation_services import lifecycle
 from apps.automations.models import Automation
 from apps.automations.slugs import RESERVED
@@ -122,5 +122,5 @@ def test_two_threads_never_read_the_schema_at_once(rf, monkeypatch):
     request = rf.get("/api/v1/automations?limit=1")
     request.resolver_match = resolve(request.path)
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(refuse_unknown_parameters, [Request(request)] * 2))
+        list(pool.map(check_query_parameters, [Request(request)] * 2))
     assert both_inside.broken

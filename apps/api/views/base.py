@@ -5,7 +5,7 @@ from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 
 from apps.accounts.actors import Actor
-from apps.api.query import refuse_unknown_parameters
+from apps.api.query import check_query_parameters
 from apps.automations.models import Automation
 from apps.automations.queries import named
 from apps.common.ids import PATTERN
@@ -23,7 +23,7 @@ class TenantViewSet(viewsets.GenericViewSet):
         super().initial(request, *args, **kwargs)
         # A method that the route lacks has no action, and gets its 405 next.
         if self.action in self.action_map.values():
-            refuse_unknown_parameters(request)
+            check_query_parameters(request)
 
     def find_automation(self, id_or_slug: str) -> Automation:
         return get_object_or_404(named(Automation.objects.of(self.actor.account), id_or_slug))
