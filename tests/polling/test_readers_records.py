@@ -13,7 +13,8 @@ from tests.polling.support import DOWN, Shelf
 from tests.support.driving import records, work
 from tests.support.server import Answer
 
-DAILY = {"every": "daily"}
+# At a set time, since an interval's random one could fall within the minutes that a test watches.
+DAILY = {"cron": "0 23 * * *"}
 
 
 def poller(flow):
