@@ -96,9 +96,10 @@ def test_an_example_takes_a_record_to_its_last_step(place, flow, api, server, se
     server.answer = answering(server, listing_for(trigger))
 
     assert flow.poll()["error"] is None
-    for run in flow.runs("waiting"):
-        api.post(f"/runs/{run['id']}/resume", {"value": {"approved": True}})
-    work()
+    for _ in range(EXAMPLES[place].count("type: wait")):
+        for run in flow.runs("waiting"):
+            api.post(f"/runs/{run['id']}/resume", {"value": {"approved": True}})
+        work()
     assert [(run["status"], run["error"]) for run in flow.runs()] == [("succeeded", None)]
     assert len(server.requests) + len(mailoutbox) > 1
 

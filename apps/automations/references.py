@@ -1,4 +1,4 @@
-"""Catching expressions that name a step or a function which does not exist.
+"""Catching expressions that name a step or a function which does not exist, and placeholders that would stay as text.
 
 The schema does not check these, so that a stored version opens whatever it names.
 """
@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from apps.automations.triggers import key_template
+from apps.common import jsontext
 from apps.common.errors import Invalid
 from apps.common.schema import as_list
 from apps.expressions.conditions import Condition
 from apps.expressions.jsonata import Expression
 from apps.expressions.paths import Path
-from apps.expressions.templates import expressions_in
+from apps.expressions.templates import expressions_in, placeholders_as_text
 
 # The variables whose fields are the ids of steps.
 STEP_VARIABLES = ("results", "steps")
@@ -26,16 +27,25 @@ def check_references(steps: Sequence[dict[str, Any]]) -> None:
         raise Invalid(problems)
 
 
-def check_functions(definition: dict[str, Any]) -> None:
-    """Raises Invalid if an expression calls a function that does not exist. The schema must have passed it."""
-    problems = {}
+def check_expressions(definition: dict[str, Any]) -> None:
+    """Raises Invalid for an unknown function or a misplaced placeholder. The schema must have passed the document."""
     fields = [*_trigger_fields(definition["trigger"]), *_step_fields(definition.get("steps", ()), "steps")]
-    for place, expressions in fields:
-        unknown = sorted({name for each in expressions for name in each.unknown_functions})
-        if unknown:
-            problems[place] = [f"There is no function called `{name}`." for name in unknown]
-    if problems:
-        raise Invalid(problems)
+    problems = {place: sorted({message for each in found for message in _mistakes_in(each)}) for place, found in fields}
+    problems["context"] = [
+        f"{placeholder} is not filled in here. Write it where it is used."
+        for placeholder in placeholders_as_text(jsontext.dumps(definition.get("context")).decode())
+    ]
+    if any(problems.values()):
+        raise Invalid({place: messages for place, messages in problems.items() if messages})
+
+
+def _mistakes_in(expression: Expression) -> Iterator[str]:
+    for name in expression.unknown_functions:
+        yield f"There is no function called `{name}`."
+    # Text in quotes and nothing else is how to write a placeholder's own characters.
+    if not expression.is_one_token:
+        for placeholder in placeholders_as_text(expression.text):
+            yield f"{placeholder} is not filled in inside an expression. Write it outside the braces."
 
 
 def _trigger_fields(trigger: dict[str, Any]) -> Iterator[tuple[str, list[Expression]]]:

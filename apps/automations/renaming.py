@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from copy import deepcopy
 from itertools import chain, count
 from typing import Any
 
 from django.utils.text import slugify
 
-from apps.automations.flow import WrittenSteps
+from apps.automations.flow import WrittenSteps, all_steps
 from apps.automations.references import STEP_VARIABLES, takes_bare_expression
 from apps.expressions.jsonata import path_expression
 from apps.expressions.paths import Path, format_path
@@ -46,6 +47,17 @@ def renamed(steps: WrittenSteps, old: str, new: str) -> WrittenSteps:
             step["continue_to"] = [
                 each | {"to": new} if each.get("to") == old else each for each in step["continue_to"]
             ]
+    return changed
+
+
+def with_asker_renamed(steps: WrittenSteps, old: str, new: str) -> WrittenSteps:
+    """All of a document's steps, with each `from` following a step's new id. It can name a step in any list."""
+    if any(step["id"] == old for _, step in all_steps(steps)):
+        return steps
+    changed = deepcopy(steps)
+    for _, step in all_steps(changed):
+        if step.get("from") == old:
+            step["from"] = new
     return changed
 
 

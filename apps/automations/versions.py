@@ -11,7 +11,8 @@ from apps.accounts.actors import Actor
 from apps.automations.document import Document
 from apps.automations.expansion import parse_expanded
 from apps.automations.models import Automation, Version
-from apps.automations.references import check_functions, check_references
+from apps.automations.references import check_expressions, check_references
+from apps.automations.wait_links import check_waits
 from apps.billing.storage import take_storage
 from apps.catalogue.lookup import Catalogue
 from apps.common import jsontext
@@ -28,7 +29,8 @@ def check_definition(definition: Any, account_id: str | None = None) -> Document
     definition = plain(definition)
     document = parse_expanded(definition, Catalogue(account_id))
     check_references(definition.get("steps", ()))
-    check_functions(definition)
+    check_expressions(definition)
+    check_waits(document.steps, definition.get("steps", ()))
     return document
 
 

@@ -1,6 +1,6 @@
 """What differs between two versions of a record."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from apps.expressions.paths import MISSING, format_path
@@ -21,6 +21,15 @@ def same(one: Any, other: Any) -> bool:
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(same, one, other))
     return one == other and isinstance(one, bool) == isinstance(other, bool)
+
+
+def hashable(value: Any) -> Hashable:
+    """A key that two values share if they are the `same`."""
+    if isinstance(value, dict):
+        return frozenset((name, hashable(each)) for name, each in value.items())
+    if isinstance(value, list):
+        return (list, *map(hashable, value))
+    return (bool, value) if isinstance(value, bool) else value
 
 
 def _differences(old: Any, new: Any, place: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any, Any]]:

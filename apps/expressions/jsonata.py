@@ -96,6 +96,10 @@ class Expression:
         return outermost[0] if outermost[1:] == ["(", ")"] else None
 
     @property
+    def is_one_token(self) -> bool:
+        return len(self._tokens()) == 1
+
+    @property
     def unknown_functions(self) -> list[str]:
         """The functions that it calls, and that are neither built in nor given a name within it."""
         tokens = self._tokens()

@@ -204,6 +204,18 @@ def secret_names_in(data: Any) -> set[str]:
     return {name for template in _templates_in(data) for name in template.secret_names}
 
 
+def placeholders_in(data: Any) -> set[str]:
+    """The built-in placeholders that any template in this JSON value has."""
+    pieces = (piece for template in _templates_in(data) for piece in template.pieces)
+    return {piece.name for piece in pieces if isinstance(piece, Placeholder)}
+
+
+def placeholders_as_text(text: str) -> list[str]:
+    """What would be placeholders, if this text were a template."""
+    found = {match[0] for match in _SECRET.finditer(text)}
+    return sorted(found | {written for name in PLACEHOLDERS if (written := "${" + name + "}") in text})
+
+
 def expressions_in(data: Any) -> list[Expression]:
     """The expressions of every template in this JSON value."""
     return [expression for template in _templates_in(data) for expression in template.expressions]

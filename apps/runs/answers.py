@@ -8,6 +8,7 @@ from django.db.models import Q
 from apps.automations.compiled import CompiledVersion
 from apps.billing.storage import count_stored, size_of
 from apps.runs.models import Answer
+from apps.runs.step_paths import StepPath
 from apps.runs.waits import askers_of, may_end
 
 
@@ -21,15 +22,16 @@ class AnswerQuery(NamedTuple):
     taken: frozenset[int]
 
 
-def kept_for(run_id: str, compiled: CompiledVersion, path: str) -> list[tuple[int, str | None]]:
-    """The `number` and `to` of each value that could be for a wait at or inside this path, oldest first."""
-    askers = askers_of(compiled, path)
-    wanted = Q(to__in=["", *askers])
+def kept_for(run_id: str, compiled: CompiledVersion, wait: str) -> list[tuple[int, str | None]]:
+    """The `number` and `to` of each value that may end this wait, oldest first."""
+    askers = askers_of(compiled, StepPath.parse(wait))
+    wanted = Q(to__in=["", wait, *map(str, askers)])
     for asker in askers:
-        if asker.endswith("/"):
-            wanted |= Q(to__startswith=asker)
+        if not asker.is_one_step:
+            wanted |= Q(to__startswith=f"{asker}/")
     rows = Answer.unscoped.filter(wanted, run=run_id).values_list("number", "to")
-    return [(number, to or None) for number, to in sorted(rows)]
+    kept = [(number, to or None) for number, to in sorted(rows)]
+    return [(number, to) for number, to in kept if may_end(compiled, to, wait)]
 
 
 def find_answers(queries: list[AnswerQuery]) -> list[Answer | None]:
@@ -37,8 +39,8 @@ def find_answers(queries: list[AnswerQuery]) -> list[Answer | None]:
 
 
 def _find_answer(query: AnswerQuery) -> Answer | None:
-    for number, to in kept_for(query.run_id, query.compiled, query.wait):
-        if number not in query.taken and may_end(query.compiled, to, query.wait):
+    for number, _ in kept_for(query.run_id, query.compiled, query.wait):
+        if number not in query.taken:
             return Answer.unscoped.filter(run=query.run_id, number=number).first()
     return None
 

@@ -16,6 +16,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from apps.automations.graph import Graph
+from apps.automations.wait_links import wait_links
 from apps.common import metrics
 from apps.common.db.batcher import DbBatcher
 from apps.common.errors import ExecutionError
@@ -30,9 +31,9 @@ from apps.runs.hook_urls import resume_url, without_resume_tokens
 from apps.runs.lanes import HeldBack
 from apps.runs.models import WaitingReason
 from apps.runs.state import LeaseLost, RunState
+from apps.runs.step_paths import StepPath
 from apps.runs.step_state import Attempt, StepState, Wait
 from apps.runs.steps.base import BaseStep, Defer, Done, NotYet, Outcome, StepContext, check_size
-from apps.runs.wait_patterns import waits_by_asker
 
 logger = logging.getLogger(__name__)
 
@@ -85,10 +86,19 @@ def _scope(claimed: ClaimedRun, event: Event) -> Scope:
 
 
 def _with_resume_url(scope: Scope, claimed: ClaimedRun, path: str) -> Scope:
-    if not claimed.compiled.derived(waits_by_asker):
+    askers = claimed.compiled.derived(wait_links).by_asker
+    if not askers or StepPath.parse(path).ids not in askers:
         return scope
     url = resume_url(claimed.id, claimed.keys, path)
     return Scope(scope.tenant, scope.variables, {**scope.placeholders, "RESUME_URL": url}, scope.secrets)
+
+
+def _problem_with_resume_url(context: StepContext) -> str | None:
+    """Why the step must not begin, if a value for the URL that it gives out could end the wrong wait."""
+    problems = context.run.claimed.compiled.derived(wait_links).problems
+    if not problems or context.state.started_at:
+        return None
+    return problems.get(StepPath.parse(context.path).ids)
 
 
 def _log_fields(claimed: ClaimedRun) -> dict[str, str]:
@@ -229,6 +239,8 @@ async def _execute_step(step: BaseStep, context: StepContext) -> None:
     try:
         if state.started_at is None and step.if_ and not await holds(step.if_, context.scope):
             state.state = "skipped"
+        elif problem := _problem_with_resume_url(context):
+            raise ExecutionError(problem)
         elif step.paid:
             await _pay_and_perform(step, context)
         else:

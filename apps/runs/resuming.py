@@ -1,6 +1,6 @@
 """Accepting a value for a run's `wait` step, from a resume URL, the site or the API."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 from django.db import transaction
@@ -15,9 +15,9 @@ from apps.common.errors import Conflict
 from apps.runs.answers import kept_for
 from apps.runs.create import masker_of
 from apps.runs.models import UNFINISHED, Answer, Run, Status, woken
+from apps.runs.step_paths import StepPath
 from apps.runs.step_state import StepState, read_states
-from apps.runs.wait_patterns import is_within
-from apps.runs.waits import TAKEN_VALUE, TIMING_OUT, are_other_elements, is_wait, waits_of
+from apps.runs.waits import TAKEN_VALUE, TIMING_OUT, is_wait, waits_of
 
 _NOT_WAITING = "This run is not waiting for a value."
 
@@ -57,15 +57,16 @@ def require_answerable(run: Run, to: str | None = None) -> None:
     may_be_retried = run.status == Status.FAILED and not run.superseded_by
     if not (run.status in UNFINISHED or may_be_retried) or not _unfinished(run, waits_of(compiled, None)):
         raise Conflict(_NOT_WAITING)
-    waits = _unfinished(run, waits_of(compiled, to), open_only=True)
+    waits = waits_of(compiled, to)
+    if not waits:
+        raise Conflict("No wait step is for this URL.")
+    waits = _unfinished(run, waits, open_only=True)
     if not waits:
         raise Conflict("The wait that this URL was for is over.")
-    place = _next_place(run, compiled, waits[0])
-    if may_be_retried and _has_failed_at_timeout(run, compiled, place):
+    wait = _next_of(run, waits)
+    if may_be_retried and _has_failed_at_timeout(run, wait):
         raise Conflict(_NOT_WAITING)
-    # Steps that share several waits, as two jobs do that are started together, may each have a value kept.
-    earlier = list(_askers_of_kept_values(run, compiled, place, to))
-    if len(earlier) >= len(waits) or any(None in (other, to) or other == to for other in earlier):
+    if _has_value(run, compiled, wait):
         raise Conflict("This wait has its value already.")
     quota_of(run.account_id, timezone.now()).require_headroom()
 
@@ -77,59 +78,55 @@ def waits_without_value(run: Run) -> list[str]:
     compiled = compiled_versions([run.version_id]).get(run.version_id)
     if compiled is None:
         return []
-    waiting = [wait for wait, state in _unsettled_waits(run, compiled).items() if state.state == "waiting"]
-    return [wait for wait in waiting if not list(_askers_of_kept_values(run, compiled, wait))]
-
-
-def _askers_of_kept_values(
-    run: Run, compiled: CompiledVersion, place: str, asker: str | None = None
-) -> Iterator[str | None]:
-    """The `to` of each value for which this wait, or this element of a loop, is the first that it may end."""
-    is_in_loop_of_waits = not is_wait(compiled, place)
-    for _, other in kept_for(run.pk, compiled, place):
-        # A loop of waits takes a value from each element that asked.
-        if is_in_loop_of_waits and are_other_elements(other, asker):
-            continue
-        if waits := _unfinished(run, waits_of(compiled, other)):
-            first = _next_place(run, compiled, waits[0])
-            if is_within(place, first) or is_within(first, place):
-                yield other
-
-
-def _next_place(run: Run, compiled: CompiledVersion, path: str) -> str:
-    """The path of a `wait` step as it is, and for that of a loop, the path of the element that it has got to."""
-    if is_wait(compiled, path):
-        return path
-    loop = _states(run, [path]).get(path, StepState())
-    return f"{path}/{len(loop.memo.get('outputs', ()))}"
-
-
-def _has_failed_at_timeout(run: Run, compiled: CompiledVersion, place: str) -> bool:
-    """Whether the wait there has failed without a value, so that one which comes now is late."""
-    states = [state for wait, state in _unsettled_waits(run, compiled).items() if is_within(wait, place)]
-    return any(state.state == "failed" and not _is_over(state) for state in states)
-
-
-def _unsettled_waits(run: Run, compiled: CompiledVersion) -> dict[str, StepState]:
     paths = run.step_records.filter(is_settled=False).values_list("path", flat=True)
-    return _states(run, [path for path in paths if is_wait(compiled, path)])
+    states = _states(run, [path for path in paths if is_wait(compiled, path)])
+    return [wait for wait, state in states.items() if state.state == "waiting" and not _has_value(run, compiled, wait)]
+
+
+def _has_value(run: Run, compiled: CompiledVersion, wait: str) -> bool:
+    """Whether a value is kept for which this wait is the next."""
+    for _, to in kept_for(run.pk, compiled, wait):
+        waits = _unfinished(run, waits_of(compiled, to))
+        if waits and _next_of(run, waits) == wait:
+            return True
+    return False
+
+
+def _next_of(run: Run, waits: list[StepPath]) -> str:
+    """The path of the first of these that the run will come to."""
+    current = [_at_current_element(run, wait) for wait in waits]
+    return str((_unfinished(run, current) or current)[0])
+
+
+def _at_current_element(run: Run, wait: StepPath) -> StepPath:
+    """The wait with any numbers that it lacks: those of the elements that its loops have got to."""
+    while not wait.is_one_step:
+        loop = _state(run, str(wait))
+        remaining = loop.element_numbers[len(loop.memo.get("outputs", ())) :]
+        wait = StepPath(wait.ids, (*wait.numbers, remaining[0] if remaining else 0))
+    return wait
+
+
+def _has_failed_at_timeout(run: Run, wait: str) -> bool:
+    """Whether the wait has failed without a value, so that one which comes now is late."""
+    state = _state(run, wait)
+    return state.state == "failed" and not _is_over(state)
+
+
+def _state(run: Run, path: str) -> StepState:
+    return _states(run, [path]).get(path, StepState())
 
 
 def _states(run: Run, paths: Collection[str]) -> dict[str, StepState]:
     return read_states(run.step_records.filter(path__in=paths).values_list("path", "state"), masked=True)
 
 
-def _unfinished(run: Run, paths: Collection[str], *, open_only: bool = False) -> list[str]:
+def _unfinished(run: Run, waits: list[StepPath], *, open_only: bool = False) -> list[StepPath]:
     """With `open_only`, a wait that is timing out counts as over: it may take a kept value, but no new one."""
-    states = _states(run, {each for path in paths for each in _with_loops_around(path)})
+    states = _states(run, {path for wait in waits for path in wait.from_the_top})
     over = {path for path, state in states.items() if _is_over(state) or (open_only and TIMING_OUT in state.memo)}
-    return [path for path in paths if over.isdisjoint(_with_loops_around(path))]
+    return [wait for wait in waits if over.isdisjoint(wait.from_the_top)]
 
 
 def _is_over(state: StepState) -> bool:
     return state.finished or TAKEN_VALUE in state.memo
-
-
-def _with_loops_around(path: str) -> list[str]:
-    parts = path.split("/")
-    return ["/".join(parts[:end]) for end in range(1, len(parts) + 1, 2)]

@@ -17,8 +17,8 @@ from apps.common.durations import HOUR
 from apps.runs.models import Admission, Run, Status, WaitingReason, woken
 from apps.runs.order import RESPONSE_EVENTS
 from apps.runs.queues import reopen_lanes
+from apps.runs.step_paths import StepPath
 from apps.runs.step_state import StepState
-from apps.runs.wait_patterns import step_at
 from apps.runs.waits import TAKEN_VALUE
 
 AUTO_RETRY_FOR = timedelta(days=7)
@@ -57,7 +57,7 @@ def can_move(states: Mapping[str, StepState], version: CompiledVersion) -> bool:
     """Whether the version has every step that a run has finished. One that it lacks may be there under a new name."""
     for path, state in states.items():
         has_result = state.settled_steps or TAKEN_VALUE in state.memo or (state.finished and state.state != "skipped")
-        if has_result and step_at(version.document.steps, path.split("/")) is None:
+        if has_result and not StepPath.parse(path).is_in(version.document.steps):
             return False
     return True
 

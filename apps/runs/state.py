@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -19,9 +19,10 @@ from apps.runs.checkpoints import Checkpoint, Receipt, StepRow, save_checkpoints
 from apps.runs.claim import ClaimedRun
 from apps.runs.in_flight import limit_to
 from apps.runs.models import Answer, HeldReason, Status
+from apps.runs.step_paths import StepPath
 from apps.runs.step_state import StepState, Wait
 from apps.runs.store import RESULT, StoreChange, StoreCommit, StoreKey, commit_changes
-from apps.runs.stored_steps import read_stored_steps
+from apps.runs.stored_steps import read_stored_step, read_stored_steps
 from apps.runs.tokens import RunTokens
 
 MAX_STEP_STATES = 20_000
@@ -81,8 +82,7 @@ class RunState:
 
     def _is_tolerated(self, path: str) -> bool:
         """Whether the step, or a loop around it, has `on_error: continue`."""
-        parts = path.split("/")
-        return any(self.step("/".join(parts[:end])).tolerated for end in range(1, len(parts) + 1, 2))
+        return any(self.step(each).tolerated for each in StepPath.parse(path).from_the_top)
 
     @property
     def masker(self) -> Masker:
@@ -131,6 +131,12 @@ class RunState:
             self._steps[path] = StepState()
         return self._steps[path]
 
+    async def earlier_step(self, path: str) -> StepState | None:
+        """The state of a step that the run has come to, even if it is settled. It is only to be read."""
+        if path in self._steps:
+            return self._steps[path]
+        return await read_stored_step(self.claimed.id, path, self.batcher)
+
     def step_changed(self, path: str) -> None:
         """Includes the step in the next checkpoint."""
         self._changed.add(path)
@@ -139,14 +145,14 @@ class RunState:
     def discard_changes(self) -> None:
         self._changed.clear()
 
-    def settle(self, loop_path: str, elements: int) -> None:
-        """Sums a loop's first elements up in its own state, so that the run can wake without loading their steps."""
+    def settle(self, loop_path: str, elements: Container[int]) -> None:
+        """Sums these elements of a loop up in its own state, so that the run can wake without loading their steps."""
         loop, prefix = self._steps[loop_path], loop_path + "/"
         for path, state in self._steps.items():
             if state.settled or not path.startswith(prefix):
                 continue
             element = int(path.removeprefix(prefix).partition("/")[0])
-            if element < elements:
+            if element in elements:
                 state.settled = True
                 loop.settled_steps += 1 + state.settled_steps
                 loop.settled_actions += state.actions

@@ -1,6 +1,6 @@
 """The stored state of one step of one run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -85,6 +85,11 @@ class StepState(msgspec.Struct, omit_defaults=True):
     @property
     def has_succeeded(self) -> bool:
         return self.state in ("succeeded", "stopped")
+
+    @property
+    def element_numbers(self) -> Sequence[int]:
+        """For a loop, the numbers that its elements have in their steps' paths, in the order of its list."""
+        return self.memo.get("numbers") or range(len(self.memo.get("items") or self.output or ()))
 
     def summary(self, state: str) -> dict[str, Any]:
         """The `steps.<id>` of expressions."""

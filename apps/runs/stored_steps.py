@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models.functions import Length
 
@@ -67,6 +67,19 @@ async def read_stored_steps(run_id: str, packed_size: int, batcher: DbBatcher, w
     if size > LARGE:
         await work.reserve(EXPANSION * size, is_patient=True)
     return await offload(size, _unpack, packed)
+
+
+async def read_stored_step(run_id: str, path: str, batcher: DbBatcher) -> StepState | None:
+    packed = await batcher.submit(_packed_state_at, (run_id, path))
+    if packed is None:
+        return None
+    states = await offload(unpacked_size(packed), read_states, [(path, packed)])
+    return states[path]
+
+
+def _packed_state_at(places: list[tuple[str, str]]) -> list[Any]:
+    states = StepRecord.unscoped.values_list("state", flat=True)
+    return [states.filter(run=run_id, path=path).first() for run_id, path in places]
 
 
 def _unpack(packed: dict[str, bytes]) -> StoredSteps:

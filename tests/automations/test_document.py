@@ -126,3 +126,19 @@ def test_an_unknown_function_is_refused_on_saving_and_opens_once_stored():
         check_definition(definition)
     assert list(raised.value.fields) == ["trigger.url", "trigger.filter", "steps.0.steps.0.when"]
     assert Document.parse(definition).name == "A"
+
+
+@pytest.mark.parametrize(
+    ("value", "context", "place"),
+    [
+        ("{{ $encodeUrlComponent('${RESUME_URL}') }}", {}, "steps.0.value"),
+        ({"auth": "{{ $base64encode('me:' & '${TOKEN.SECRET}') }}"}, {}, "steps.0.value"),
+        ("{{ context.links[0] }}", {"links": ["${RESUME_URL}"]}, "context"),
+        ("{{ context.key }}", {"key": "Bearer ${TOKEN.SECRET}"}, "context"),
+    ],
+)
+def test_a_placeholder_that_would_be_sent_as_text_is_refused(value, context, place):
+    steps = [{"id": "a", "type": "set", "value": value}]
+    with pytest.raises(Invalid) as refusal:
+        check_definition({"name": "A", "trigger": {"type": "manual"}, "context": context, "steps": steps})
+    assert "is not filled in" in refusal.value.fields[place][0]

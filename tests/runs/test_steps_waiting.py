@@ -7,7 +7,7 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from apps.automations import compiled
+from apps.automations import compiled, versions
 from apps.common.durations import DAY
 from apps.runs import state, stored_steps
 from apps.runs.models import Run
@@ -269,14 +269,18 @@ def test_a_corrected_fail_when_is_given_the_value_that_the_wait_took(flow, api):
     assert (values(flow.advance()), flow.delivered()) == ({"answer": "broken"}, ["sent"])
 
 
-@pytest.mark.parametrize("waits_first", [True, False])
-def test_a_url_from_before_a_loop_that_asks_ends_only_its_first_wait(flow, waits_first):
-    steps = [wait("first")] * waits_first + [ask(flow, "again"), wait("second")]
-    flow.run_steps([ask(flow, "start"), {"id": "loop", "type": "for_each", "items": [1, 2], "steps": steps}])
+def test_a_url_from_before_a_loop_ends_none_of_the_waits_that_the_loop_asks_for(flow):
+    flow.run_steps([ask(flow, "start"), loop("loop", [1, 2], wait("first"), ask(flow, "again"), wait("second"))])
     assert call_back(url_of(flow, "start"), 1) == 202
-    assert list(values(flow.advance()).values()) == [1]
-    assert [call_back(url_of(flow, id), 2) for id in ("start", "again")] == [409, 202]
-    assert list(values(flow.advance()).values()) == [1, 2]
+    flow.advance()
+    assert [call_back(url_of(flow, id), id) for id in ("start", "again")] == [202, 202]
+    assert values(flow.advance()) == {"loop/0/first": 1, "loop/0/second": "again", "loop/1/first": "start"}
+
+
+def test_a_url_that_no_wait_is_for_says_so(flow, client):
+    flow.run_steps([ask(flow, "start"), loop("loop", [1], ask(flow, "again"), WAIT)])
+    response = client.post(urlsplit(url_of(flow, "start")).path, {}, "application/json")
+    assert (response.status_code, response.json()["error"]["message"]) == (409, "No wait step is for this URL.")
 
 
 def start_three_jobs(flow, items, steps=(WAIT,)):
@@ -325,15 +329,86 @@ def test_jobs_are_paired_however_the_field_of_their_results_is_spelled(flow, id,
     assert flow.delivered() == [[element, n] for n, element in enumerate(elements)]
 
 
+def start_jobs_for_lines(flow, items, *between):
+    """Starts job 3 for line 1, job 1 for line 2, none for line 3 and job 2 for line 4. Each sends back its line."""
+    flow.routes["/start"] = in_turn({"job": 3}, {"job": 1}, {}, {"job": 2})
+    report = flow.step(json=["{{ item }}", "{{ results.wait.value }}"])
+    steps = [loop("jobs", "trigger.lines", ask(flow, "start")), *between, loop("collect", items, WAIT, report)]
+    flow.run_steps(steps, {"lines": [1, 2, 3, 4]})
+    urls = urls_of(flow, "start")
+    assert [call_back(urls[line - 1], line) for line in (4, 4, 2, 1)] == [202, 409, 202, 202]
+    return flow.advance()
+
+
 @pytest.mark.parametrize(
-    "items", ["results.jobs[job != 'a']", "results.jobs.job[$ != 'a']", "results.jobs[[1, 2]].job"]
+    ("items", "delivered"),
+    [
+        ("results.jobs.job", [[3, 1], [1, 2], [2, 4]]),
+        ("results.jobs[job < 3].job", [[1, 2], [2, 4]]),
+        ("$sort(results.jobs.job)", [[1, 2], [2, 4], [3, 1]]),
+        ("results.jobs[-1]", [[{"job": 2}, 4]]),
+        ("trigger.lines[$ != 3]", [[1, 1], [2, 2], [4, 4]]),
+        ("$reverse(trigger.lines[$ != 3])", [[4, 4], [2, 2], [1, 1]]),
+        ([4, 1], [[4, 4], [1, 1]]),
+        ("results.kept", [[{"job": 1}, 2]]),
+    ],
 )
-def test_a_later_loop_over_some_of_the_results_takes_the_values_as_they_came(flow, items):
-    flow.routes["/start"] = in_turn({"job": "a"}, {"job": "b"}, {"job": "c"})
-    urls = start_three_jobs(flow, items)
-    assert [call_back(urls[n], n) for n in (2, 1)] == [202, 202]
-    run = flow.advance()
-    assert (run["status"], list(values(run).values())) == ("succeeded", [2, 1])
+def test_a_list_that_is_filtered_or_sorted_gives_each_element_its_own_value(flow, items, delivered):
+    run = start_jobs_for_lines(flow, items, {"id": "kept", "type": "set", "value": "{{ results.jobs[job = 1] }}"})
+    assert (run["status"], flow.delivered()) == ("succeeded", delivered)
+
+
+def test_a_filter_may_leave_no_job_to_wait_for(flow):
+    start_three_jobs(flow, "results.jobs[job > 3]")
+    assert flow.advance()["status"] == "succeeded"
+
+
+def test_a_sorted_loop_that_sleeps_at_each_element_repeats_none(flow):
+    report = flow.step(json=["{{ item }}", "{{ results.wait.value }}"])
+    urls = start_three_jobs(flow, "$reverse(trigger)", [WAIT, report])
+    for n in (2, 1, 0):
+        assert call_back(urls[n], n) == 202
+        run = flow.advance()
+        assert call_back(urls[n], "again") == 409
+    assert (run["status"], run["actions"], flow.delivered()) == ("succeeded", 6, [[9, 2], [8, 1], [7, 0]])
+
+
+def test_an_element_is_matched_although_a_filter_respells_its_numbers(flow):
+    lines = [{"price": 10.0, "id": 2**63 + 1, "sent": True}, {"price": 10.0, "id": 2**63 + 1, "sent": 1}]
+    flow.run_steps([loop("jobs", "trigger", ask(flow, "start")), loop("collect", "trigger[sent = 1]", WAIT)], lines)
+    assert [call_back(url, n) for n, url in enumerate(urls_of(flow, "start"))] == [202, 202]
+    assert values(flow.advance()) == {"collect/1/wait": 1}
+
+
+@pytest.mark.parametrize(
+    "items",
+    [["a", "b", "c"], [1, 1], "results.jobs[[1, 3]].job", "results.jobs.[job, job]", "[1..$count(results.jobs)]"],
+)
+def test_a_list_that_cannot_be_matched_with_the_jobs_fails_and_keeps_their_values(flow, api, items):
+    run = start_jobs_for_lines(flow, items)
+    assert (run["status"], flow.delivered()) == ("failed", [])
+    assert "cannot be matched with the jobs that “jobs” started" in run["error"]
+    jobs, collect = flow.document["steps"]
+    flow.edit(steps=[jobs, collect | {"items": "results.jobs.job"}])
+    api.post(f"/runs/{flow.run_id}/retry")
+    assert (flow.advance()["status"], flow.delivered()) == ("succeeded", [[3, 1], [1, 2], [2, 4]])
+
+
+def test_one_of_several_equal_results_cannot_be_matched(flow):
+    start_three_jobs(flow, "results.jobs[-1]")
+    assert "cannot be matched" in flow.advance()["error"]
+
+
+def test_a_filtered_loop_can_start_jobs_for_a_third(flow):
+    flow.routes["/again"] = in_turn({"job": "x"}, {"job": "y"})
+    second = loop("second", "trigger[$ > 7]", WAIT, ask(flow, "again"))
+    report = flow.step(json=["{{ item }}", "{{ results.wait.value }}"])
+    third = loop("third", "$reverse(results.second.job)", WAIT, report)
+    flow.run_steps([loop("jobs", "trigger", ask(flow, "start")), second, third], [7, 8, 9])
+    assert {call_back(url, None) for url in urls_of(flow, "start")} == {202}
+    flow.advance()
+    assert [call_back(url, job) for url, job in zip(urls_of(flow, "again"), "xy", strict=True)] == [202, 202]
+    assert (flow.advance()["status"], flow.delivered()) == ("succeeded", [["y", "y"], ["x", "x"]])
 
 
 def test_a_loop_edited_to_go_over_the_results_does_not_get_the_first_loops_items(flow, api):
@@ -349,17 +424,6 @@ def test_a_loop_edited_to_go_over_the_results_does_not_get_the_first_loops_items
     api.post(f"/runs/{flow.run_id}/retry")
     flow.advance()
     assert flow.delivered() == [["a", 0], ["b", 1]]
-
-
-def test_a_later_loop_over_a_field_that_one_result_lacks_fails_and_keeps_the_values(flow, api):
-    flow.routes["/start"] = in_turn({"job": "a"}, {}, {"job": "c"})
-    urls = start_three_jobs(flow, "results.jobs.job")
-    assert "The list has 2 elements and “jobs” had 3" in flow.advance()["error"]
-    assert [call_back(urls[n], n) for n in (2, 0, 1)] == [202, 202, 202]
-    jobs, collect = flow.document["steps"]
-    flow.edit(steps=[jobs, collect | {"items": "results.jobs"}])
-    api.post(f"/runs/{flow.run_id}/retry")
-    assert values(flow.advance()) == {f"collect/{n}/wait": n for n in range(3)}
 
 
 def start_jobs_for_each_line(flow, orders, items):
@@ -379,24 +443,63 @@ def test_loops_over_the_results_of_nested_loops_give_each_element_its_own_value(
     assert flow.delivered() == [[{"job": job} if items == "item" else job, n] for n, job in enumerate("abcde")]
 
 
-def test_an_inner_loop_over_a_field_that_one_result_lacks_fails(flow):
-    flow.routes["/start"] = in_turn({}, {"job": "b"})
-    start_jobs_for_each_line(flow, [{"lines": [1, 2]}], "item.job")
-    assert "“lines” had 2, so its jobs cannot be told apart. Loop over item instead." in flow.advance()["error"]
+def test_an_inner_loop_is_matched_with_jobs_that_were_started_before_the_run_slept(flow, clock):
+    flow.routes["/start"] = in_turn({}, {"job": "b"}, {"job": "c"})
+    report = flow.step(json=["{{ item }}", "{{ results.wait.value }}"])
+    start = loop("orders", "trigger", PAUSE, loop("lines", "item", ask(flow, "start")))
+    flow.run_steps([start, loop("collect", "results.orders", loop("jobs", "item.job", WAIT, report))], [[1, 2], [3]])
+    for _ in range(2):
+        clock.shift(3601)
+        flow.advance()
+    assert [call_back(urls_of(flow, "start")[n], n) for n in (2, 0, 1)] == [202, 202, 202]
+    assert (flow.advance()["status"], flow.delivered()) == ("succeeded", [["b", 1], ["c", 2]])
 
 
-def test_steps_that_share_two_waits_each_have_a_value_kept(flow):
-    flow.run_steps([ask(flow, "a"), ask(flow, "b"), ask(flow, "c"), wait("first"), wait("second")])
-    assert [call_back(url_of(flow, id), id) for id in "bbac"] == [202, 409, 202, 409]
-    assert values(flow.advance()) == {"first": "b", "second": "a"}
+def test_one_loop_over_the_jobs_of_nested_loops_fails(flow):
+    flow.routes["/start"] = in_turn({"job": "a"}, {"job": "b"})
+    start = loop("orders", "trigger", loop("lines", "item", ask(flow, "start")))
+    run = flow.run_steps([start, loop("collect", "results.orders.job", WAIT)], [[1, 2]])
+    assert "cannot be matched with the jobs that “orders” started" in run["error"]
 
 
-def test_two_jobs_that_one_element_starts_both_reach_its_waits(flow):
+def wait_for(asker):
+    return wait(f"for_{asker}", **{"from": asker})
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_waits_that_name_their_steps_each_get_their_own_value(flow, order):
+    flow.run_steps([ask(flow, "a"), ask(flow, "b"), wait_for("b"), wait_for("a")])
+    assert [call_back(url_of(flow, id), id) for id in order * 2] == [202, 202, 409, 409]
+    assert values(flow.advance()) == {"for_a": "a", "for_b": "b"}
+
+
+def test_two_jobs_that_one_element_starts_reach_the_waits_that_name_them(flow):
     start = loop("jobs", [1, 2], ask(flow, "a"), ask(flow, "b"))
-    flow.run_steps([start, loop("collect", [1, 2], wait("first"), wait("second"))])
-    for n, id in [(1, "a"), (1, "b"), (0, "a"), (0, "b")]:
+    flow.run_steps([start, loop("collect", [1, 2], wait_for("a"), wait_for("b"))])
+    for n, id in [(1, "b"), (1, "a"), (0, "b"), (0, "a")]:
         assert call_back(urls_of(flow, id)[n], f"{id}{n}") == 202
     assert list(values(flow.advance()).values()) == ["a0", "b0", "a1", "b1"]
+
+
+def test_a_job_that_calls_back_in_its_loop_and_again_later(flow):
+    flow.run_steps([loop("jobs", [1, 2], ask(flow, "start"), WAIT), loop("over", [1, 2], WAIT)])
+    for value, n in enumerate([0, 0, 1, 1]):
+        assert call_back(urls_of(flow, "start")[n], value) == 202
+        run = flow.advance()
+    assert values(run) == {"jobs/0/wait": 0, "jobs/1/wait": 2, "over/0/wait": 1, "over/1/wait": 3}
+
+
+def test_a_stored_version_whose_waits_are_unclear_starts_no_job_until_it_is_mended(flow, api, monkeypatch):
+    asks = [ask(flow, "a"), ask(flow, "b")]
+    with monkeypatch.context() as unchecked:
+        unchecked.setattr(versions, "check_waits", lambda steps, written: None)
+        run = flow.run_steps([*asks, wait("for_a"), wait("for_b")])
+    assert (run["status"], "Give each wait a `from`" in run["error"], flow.server.requests) == ("failed", True, [])
+    flow.edit(steps=[*asks, wait_for("a"), wait_for("b")])
+    api.post(f"/runs/{flow.run_id}/retry")
+    flow.advance()
+    assert [call_back(url_of(flow, id), id) for id in "ba"] == [202, 202]
+    assert values(flow.advance()) == {"for_a": "a", "for_b": "b"}
 
 
 def test_a_later_loop_that_asks_too_gives_each_element_its_own_first_value(flow):
@@ -405,12 +508,6 @@ def test_a_later_loop_that_asks_too_gives_each_element_its_own_first_value(flow)
     flow.advance()
     assert [call_back(url, "yes") for url in (urls[0], url_of(flow, "again"))] == [409, 202]
     assert values(flow.advance()) == {"collect/0/first": 0, "collect/0/second": "yes", "collect/1/first": 1}
-
-
-def test_a_later_loop_over_another_list_takes_the_values_as_they_came(flow):
-    urls = start_three_jobs(flow, ["a", "b", "c"])
-    assert [call_back(urls[n], n) for n in (2, 2, 0, 1)] == [202, 409, 202, 202]
-    assert list(values(flow.advance()).values()) == [2, 0, 1]
 
 
 def test_one_wait_after_a_loop_takes_the_first_elements_value_only(flow):
@@ -431,7 +528,6 @@ def urls_of(flow, id):
     "lists",
     [
         ("trigger.a", "trigger.b", "trigger.a", "trigger.b"),
-        ("trigger.a", "trigger.a", "trigger.a", "trigger.a"),
         ("trigger.a", "trigger.a", "results.start_a", "results.start_b"),
         ("trigger.a", "results.start_a", "results.start_a", "results.start_b"),
     ],
@@ -492,14 +588,6 @@ def test_loops_inside_loops_over_the_same_lists_give_each_element_its_own_value(
     assert list(values(flow.advance()).values()) == [0, 1, 2, 3]
 
 
-def test_a_loop_that_asks_after_its_wait_gets_the_value_for_its_next_element(flow, api):
-    flow.run_steps([loop("rounds", [1, 2], WAIT, ask(flow, "again"))])
-    api.post(f"/runs/{flow.run_id}/resume", {"value": 1})
-    flow.advance()
-    assert call_back(url_of(flow, "again"), 2) == 202
-    assert values(flow.advance()) == {"rounds/0/wait": 1, "rounds/1/wait": 2}
-
-
 @pytest.mark.parametrize("api_is_first", [True, False])
 def test_a_value_from_the_api_stands_in_for_one_job_and_shuts_out_no_other(flow, api, api_is_first):
     urls = start_three_jobs(flow, "trigger")
@@ -522,9 +610,8 @@ def test_a_failed_run_keeps_the_callbacks_of_the_jobs_that_it_has_started(flow, 
     assert list(values(flow.advance()).values()) == [0, {"approved": True}, 2]
 
 
-@pytest.mark.parametrize("items", ["trigger", ["a", "b", "c"]])
-def test_a_job_that_reports_failure_keeps_its_value_and_shuts_out_no_other(flow, api, items):
-    urls = start_three_jobs(flow, items, [WAIT | {"fail_when": "value = 0"}])
+def test_a_job_that_reports_failure_keeps_its_value_and_shuts_out_no_other(flow, api):
+    urls = start_three_jobs(flow, "trigger", [WAIT | {"fail_when": "value = 0"}])
     assert call_back(urls[0], 0) == 202
     assert flow.advance()["status"] == "failed"
     assert [call_back(urls[n], n) for n in (1, 2)] == [202, 202]
@@ -602,14 +689,13 @@ def test_steps_that_ask_one_after_another_share_the_next_wait(flow, id):
     assert call_back(url_of(flow, id), 2) == 409
 
 
-@pytest.mark.parametrize("shape", ["asks once", "kept in a set step", "asks in a loop", "waits in a loop", "apart"])
+@pytest.mark.parametrize("shape", ["asks once", "kept in a set step", "waits in a loop", "apart"])
 def test_a_url_ends_every_wait_that_has_none_of_its_own(flow, shape):
     kept = {"id": "kept", "type": "set", "value": "${RESUME_URL}"}
     start, again = (flow.step(id, json="{{ results.kept }}") for id in ("start", "again"))
     steps = {
         "asks once": [ask(flow, "start"), wait("first"), wait("second")],
         "kept in a set step": [kept, start, wait("first"), again, wait("second")],
-        "asks in a loop": [loop("loop", [1, 2], ask(flow, "start")), wait("first"), wait("second")],
         "waits in a loop": [ask(flow, "start"), loop("loop", [1, 2], WAIT)],
         "apart": [ask(flow, "start"), wait("first", needs=[]), wait("second")],
     }

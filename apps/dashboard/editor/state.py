@@ -15,7 +15,7 @@ from apps.accounts.actors import Actor
 from apps.automation_services import lifecycle
 from apps.automations.flow import Flow, all_steps, check_outline, loops_around
 from apps.automations.models import Automation
-from apps.automations.renaming import id_for, renamed
+from apps.automations.renaming import id_for, renamed, with_asker_renamed
 from apps.catalogue.lookup import Catalogue
 from apps.common.documents import plain, read_document, same_document, write_yaml
 from apps.common.errors import Invalid
@@ -106,13 +106,13 @@ class EditorState:
         else:
             definition = plain(self.form.value)
             if self.step_form and self.step_form.changed:
-                steps = self._list_around(definition)
-                steps[:] = self._with_typed_step(steps, self.step_form)
+                self._put_typed_step(definition, self.step_form)
         check_shape(definition)
         return plain(definition)
 
-    def _with_typed_step(self, steps: list[dict[str, Any]], form: Form) -> list[dict[str, Any]]:
-        """The list with the open step as it is typed. A new name gives it a new id, unless one is typed too."""
+    def _put_typed_step(self, definition: Definition, form: Form) -> None:
+        """Puts the open step in as it is typed. A new name gives it a new id, unless one is typed too."""
+        steps = self._list_around(definition)
         old_id, typed = form.initial["id"], form.value
         new_id = typed.get("id", "")
         if not new_id or (form.fields["name"].changed and "name" in typed and new_id == old_id):
@@ -124,8 +124,10 @@ class EditorState:
         except Invalid as error:
             form.fields["id"].errors = [message for messages in error.fields.values() for message in messages]
             new_id = old_id
-        steps = [typed | {"id": old_id} if step["id"] == old_id else step for step in steps]
-        return steps if new_id == old_id else renamed(steps, old_id, new_id)
+        steps[:] = [typed | {"id": old_id} if step["id"] == old_id else step for step in steps]
+        if new_id != old_id:
+            steps[:] = renamed(steps, old_id, new_id)
+            definition["steps"] = with_asker_renamed(definition["steps"], old_id, new_id)
 
     @property
     def left_out(self) -> list[str]:

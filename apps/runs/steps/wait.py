@@ -1,6 +1,9 @@
 import time
 from typing import ClassVar, Literal
 
+from pydantic import Field
+
+from apps.automations.steps import StepId
 from apps.common.durations import Duration
 from apps.credentials.masking import unpack
 from apps.runs.models import Answer, WaitingReason
@@ -17,6 +20,7 @@ class WaitStep(BaseStep):
 
     type: Literal["wait"]
     timeout: Duration | None = None
+    from_: StepId | None = Field(None, alias="from")
 
     async def perform(self, context: StepContext) -> Done | Defer:
         memo = context.state.memo

@@ -147,6 +147,15 @@ def test_a_name_gives_the_id_unless_one_is_typed(as_owner, owner):
     assert editing.saved["steps"][1]["value"] == "{{ results.`my-id`.ok }}"
 
 
+def test_a_wait_follows_the_new_id_of_a_step_in_another_loop(as_owner, owner):
+    start = LOOP | {"steps": [HOOK | {"json": "${RESUME_URL}"}]}
+    collect = LOOP | {"id": "collect", "steps": [{"id": "done", "type": "wait"}]}
+    editing = Editor.of(as_owner, owner, document(steps=[start, collect]))
+    editing.open("steps.1.steps.0").fill({"steps.1.steps.0.from": "hook"})
+    editing.open("steps.0.steps.0").fill({"steps.0.steps.0.name": "Print"}).press("save")
+    assert editing.saved["steps"][1]["steps"] == [{"id": "done", "type": "wait", "from": "print"}]
+
+
 @pytest.mark.parametrize(
     ("typed", "changed"),
     [

@@ -500,6 +500,12 @@ DelayStep:
 
 WaitStep:
   timeout: {label: Give up after, width: 6, placeholder: 3 days}
+  from:
+    label: Takes the answer to
+    width: 6
+    offers: ""
+    placeholder: The step that asked last
+    help: The ID of a step that sends `${RESUME_URL}`. Needed only if several have asked.
 
 ForEachStep:
   items: {label: List, help: The steps inside read each element as `item`.}

@@ -1,0 +1,107 @@
+"""Matching the elements of a loop that waits with the jobs that an earlier loop, its starter, has started.
+
+A job's URL ends the wait of the element with the job's number. So each element takes the number of its own job, and a
+list that is filtered or sorted has gaps in its numbers or has them out of order.
+"""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable
+from typing import Any
+
+from apps.automations.wait_links import Starter, wait_links
+from apps.common.errors import ExecutionError
+from apps.common.schema import as_list
+from apps.expressions.changes import hashable, same
+from apps.expressions.jsonata import Expression, path_expression
+from apps.expressions.paths import MISSING
+from apps.expressions.scope import Scope
+from apps.runs.step_paths import StepPath
+from apps.runs.step_state import StepState
+from apps.runs.steps.base import StepContext
+
+Starters = dict[Starter, StepState]
+
+
+def starts_jobs(context: StepContext) -> bool:
+    """Whether a step in this loop gives out a URL, so that a later loop may need its list."""
+    ids = StepPath.parse(context.path).ids
+    return any(asker[: len(ids)] == ids for asker in context.run.claimed.compiled.derived(wait_links).by_asker)
+
+
+async def starters_of(context: StepContext) -> Starters:
+    """The loops whose jobs this one waits for, without any that was skipped."""
+    path = StepPath.parse(context.path)
+    starters = {}
+    for starter in context.run.claimed.compiled.derived(wait_links).starters.get(path.ids, ()):
+        state = await context.run.earlier_step(str(path.moved_to(starter.ids)))
+        if state and state.state != "skipped":
+            starters[starter] = state
+    return starters
+
+
+def shared_list(context: StepContext, starters: Starters) -> list[Any] | None:
+    """The list of a starter with the same `items`. After an edit, or as time passes, they may give another."""
+    loops_around = StepPath.parse(context.path).ids[:-1]
+    for starter, state in starters.items():
+        # Inside two different loops, `item` and `results` may mean different things.
+        if starter.has_same_items and starter.ids[:-1] == loops_around:
+            return state.memo.get("items")
+    return None
+
+
+async def job_numbers(elements: list[Any], items: Expression | None, scope: Scope, starters: Starters) -> list[int]:
+    """The number of each element's job. Raises ExecutionError unless each has one. `items` gave the elements."""
+    numbers: list[int] = []
+    for starter, state in starters.items():
+        own = await _numbers_in(starter, state, elements, items, scope)
+        if own is None or (numbers and own != numbers):
+            results = path_expression(("results", starter.id))
+            raise ExecutionError(
+                f"The elements of the list cannot be matched with the jobs that “{starter.id}” started. "
+                f"Loop over the same list or over {results}. You can filter and sort either."
+            )
+        numbers = own
+    return numbers
+
+
+async def _numbers_in(
+    starter: Starter, state: StepState, elements: list[Any], items: Expression | None, scope: Scope
+) -> list[int] | None:
+    if starter.has_same_items and "items" not in state.memo:
+        # It runs beside this loop and has not begun, or was not known to start jobs when it ran.
+        return list(range(len(elements)))
+    results = state.output or []
+    if items and (scopes := _with_one_result_each(items, scope, starter.id, results)):
+        positions = _positions(elements, [_only_element(outcome) for outcome in await items.outcomes(scopes)])
+    else:
+        positions = _positions(elements, state.memo.get("items", [])) or _positions(elements, results)
+    numbers = state.element_numbers
+    return None if positions is None else [numbers[position] for position in positions]
+
+
+def _with_one_result_each(items: Expression, scope: Scope, starter_id: str, results: list[Any]) -> list[Scope]:
+    """If the expression reads the starter's results, a scope for each of them in which it is the only one."""
+    variables = scope.variables
+    if starter_id in items.fields_of("results") and same(variables["results"].get(starter_id), results):
+        return [scope.with_variables(results=variables["results"] | {starter_id: [each]}) for each in results]
+    # Where a loop ends with a loop, each of its results is those of the inner one.
+    if "item" in items.names and same(variables.get("item"), results):
+        return [scope.with_variables(item=[each]) for each in results]
+    return []
+
+
+def _only_element(outcome: Any) -> Any:
+    elements = as_list(outcome)
+    return elements[0] if len(elements) == 1 and not isinstance(outcome, ExecutionError) else MISSING
+
+
+def _positions(elements: list[Any], values: list[Any]) -> list[int] | None:
+    """The position of each element among the values, or None if one has none. Equal ones go in their order."""
+    positions: dict[Hashable, deque[int]] = defaultdict(deque)
+    for position, value in enumerate(values):
+        positions[hashable(value)].append(position)
+    keys = [hashable(element) for element in elements]
+    # With more equal values than elements, there is no telling which were left out.
+    if any(len(positions[key]) != count for key, count in Counter(keys).items()):
+        return None
+    return [positions[key].popleft() for key in keys]
