@@ -161,13 +161,18 @@ class _Linker:
         closeness = {(asker, wait): _closeness(asker, wait) for asker in askers for wait in free}
         for level in sorted(set(closeness.values()), key=lambda each: (len(each), each), reverse=True):
             for asker in askers:
-                own = self.links[asker]
-                # An asker that has waits takes more only where all the loops around it go with theirs.
-                if not own or len(level) == len(asker.loops):
-                    others = [wait for wait in free if closeness[asker, wait] == level]
-                    chosen = {*own, *self._nearest(asker, own + others)}
-                    self.links[asker] = [wait for wait in self.waits if wait in chosen]
+                # An asker that has waits competes for more only where all the loops around it go with theirs.
+                if not self.links[asker] or len(level) == len(asker.loops):
+                    self._link_nearest(asker, [wait for wait in free if closeness[asker, wait] == level])
             free = [wait for wait in free if not self._askers_of(wait)]
+        # Only the run can tell whether a loop's list is a filtered or sorted copy of another's.
+        for asker in askers:
+            self._link_nearest(asker, [wait for wait in free if len(wait.loops) >= len(asker.loops)])
+
+    def _link_nearest(self, asker: _Node, waits: list[_Node]) -> None:
+        own = self.links[asker]
+        chosen = {*own, *self._nearest(asker, own + waits)}
+        self.links[asker] = [wait for wait in self.waits if wait in chosen]
 
     def _nearest(self, asker: _Node, waits: list[_Node]) -> list[_Node]:
         """The first of these after the asker: those that no further asker comes before. With none, those beside it."""

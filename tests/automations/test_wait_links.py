@@ -40,6 +40,8 @@ def document(steps):
             {"a": "y", "b": "x"},
         ),
         ([loop("l", loop("m", ask("a")), ask("b"), wait("x"), loop("n", wait("y")))], {"a": "y", "b": "x"}),
+        ([loop("l", ask("a"), wait("x")), loop("m", wait("y"), items="trigger[urgent]")], {"a": "xy"}),
+        ([ask("a"), loop("l", ask("b"), wait("x")), loop("m", wait("y"), items=[1, 2])], {"a": "y", "b": "x"}),
         ([ask("a", value="{{ '${RESUME_URL}' }}"), ask("b", name="${RESUME_URL}", value=1), wait("x")], {}),
     ],
 )

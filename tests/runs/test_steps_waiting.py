@@ -558,6 +558,17 @@ def test_jobs_that_call_back_twice_are_collected_by_two_loops(flow):
     assert values(run) == {"begun/0/wait": 1, "begun/1/wait": 0, "over/0/wait": 3, "over/1/wait": 2}
 
 
+@pytest.mark.parametrize("first_items", ["trigger", "results.jobs"])
+def test_a_second_callback_reaches_a_second_loop_over_a_filtered_list(flow, first_items):
+    collect = [loop("first", first_items, WAIT), loop("second", "trigger[$ > 7]", WAIT)]
+    flow.run_steps([loop("jobs", "trigger", ask(flow, "start")), *collect], [7, 8])
+    urls = urls_of(flow, "start")
+    for n, value in [(1, "8 began"), (0, "7 began"), (1, "8 ended")]:
+        assert call_back(urls[n], value) == 202
+        run = flow.advance()
+    assert values(run) == {"first/0/wait": "7 began", "first/1/wait": "8 began", "second/1/wait": "8 ended"}
+
+
 def test_a_late_job_does_not_end_a_wait_after_the_loop_that_collects(flow, clock):
     collect = loop("collect", [1], WAIT | {"timeout": "1m"})
     flow.run_steps([loop("jobs", [1], ask(flow, "start")), collect, wait("sign_off")])
