@@ -72,9 +72,11 @@ async def _numbers_in(
         return list(range(len(elements)))
     results = state.output or []
     if items and (scopes := _with_one_result_each(items, scope, starter.id, results)):
-        positions = _positions(elements, [_only_element(outcome) for outcome in await items.outcomes(scopes)])
+        values = [_only_element(outcome) for outcome in await items.outcomes(scopes)]
     else:
-        positions = _positions(elements, state.memo.get("items", [])) or _positions(elements, results)
+        values = state.memo.get("items", [])
+    # A filter by position, or one that compares the results with each other, may pass none of them on its own.
+    positions = _positions(elements, values) or _positions(elements, results)
     numbers = state.element_numbers
     return None if positions is None else [numbers[position] for position in positions]
 

@@ -347,6 +347,8 @@ def start_jobs_for_lines(flow, items, *between):
         ("results.jobs[job < 3].job", [[1, 2], [2, 4]]),
         ("$sort(results.jobs.job)", [[1, 2], [2, 4], [3, 1]]),
         ("results.jobs[-1]", [[{"job": 2}, 4]]),
+        ("results.jobs[[1, 3]]", [[{"job": 1}, 2], [{"job": 2}, 4]]),
+        ("results.jobs[job > $average($$.results.jobs.job)]", [[{"job": 3}, 1]]),
         ("trigger.lines[$ != 3]", [[1, 1], [2, 2], [4, 4]]),
         ("$reverse(trigger.lines[$ != 3])", [[4, 4], [2, 2], [1, 1]]),
         ([4, 1], [[4, 4], [1, 1]]),
