@@ -54,11 +54,16 @@ async def job_numbers(elements: list[Any], items: Expression | None, scope: Scop
     numbers: list[int] = []
     for starter, state in starters.items():
         own = await _numbers_in(starter, state, elements, items, scope)
-        if own is None or (numbers and own != numbers):
+        if own is None:
             results = path_expression(("results", starter.id))
             raise ExecutionError(
                 f"The elements of the list cannot be matched with the jobs that “{starter.id}” started. "
                 f"Loop over the same list or over {results}. You can filter and sort either."
+            )
+        if numbers and own != numbers:
+            raise ExecutionError(
+                f"“{next(iter(starters)).id}” and “{starter.id}” started their jobs for different lists, or in "
+                "different orders. Wait for the jobs of each in a loop of its own."
             )
         numbers = own
     return numbers

@@ -571,6 +571,16 @@ def test_a_second_callback_reaches_a_second_loop_over_a_filtered_list(flow, firs
     assert values(run) == {"first/0/wait": "7 began", "first/1/wait": "8 began", "second/1/wait": "8 ended"}
 
 
+def test_one_loop_for_the_jobs_of_two_different_lists_fails_until_each_has_its_own(flow, api):
+    starts = [loop("all", "trigger", ask(flow, "a")), loop("some", "trigger[$ > 7]", ask(flow, "b"))]
+    run = flow.run_steps([*starts, loop("collect", "trigger[$ > 7]", wait_for("a"), wait_for("b"))], [7, 8])
+    assert "“all” and “some” started their jobs for different lists" in run["error"]
+    assert [call_back(url_of(flow, id), id) for id in "ab"] == [202, 202]
+    flow.edit(steps=[*starts, *(loop(f"collect_{id}", "trigger[$ > 7]", wait_for(id)) for id in "ab")])
+    api.post(f"/runs/{flow.run_id}/retry")
+    assert values(flow.advance()) == {"collect_a/1/for_a": "a", "collect_b/0/for_b": "b"}
+
+
 def test_a_late_job_does_not_end_a_wait_after_the_loop_that_collects(flow, clock):
     collect = loop("collect", [1], WAIT | {"timeout": "1m"})
     flow.run_steps([loop("jobs", [1], ask(flow, "start")), collect, wait("sign_off")])
