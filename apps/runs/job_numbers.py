@@ -28,11 +28,20 @@ def starts_jobs(context: StepContext) -> bool:
     return any(asker[: len(ids)] == ids for asker in context.run.claimed.compiled.derived(wait_links).by_asker)
 
 
+def starter_names(context: StepContext) -> list[str]:
+    """The loops whose jobs this one waits for in the run's present version, in a form that can be stored."""
+    return sorted("/".join(starter.ids) for starter in _linked_starters(context))
+
+
+def _linked_starters(context: StepContext) -> list[Starter]:
+    return context.run.claimed.compiled.derived(wait_links).starters.get(StepPath.parse(context.path).ids, [])
+
+
 async def starters_of(context: StepContext) -> Starters:
     """The loops whose jobs this one waits for, without any that was skipped."""
     path = StepPath.parse(context.path)
     starters = {}
-    for starter in context.run.claimed.compiled.derived(wait_links).starters.get(path.ids, ()):
+    for starter in _linked_starters(context):
         state = await context.run.earlier_step(str(path.moved_to(starter.ids)))
         if state and state.state != "skipped":
             starters[starter] = state

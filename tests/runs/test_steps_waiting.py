@@ -581,6 +581,25 @@ def test_one_loop_for_the_jobs_of_two_different_lists_fails_until_each_has_its_o
     assert values(flow.advance()) == {"collect_a/1/for_a": "a", "collect_b/0/for_b": "b"}
 
 
+@pytest.mark.parametrize(
+    ("items", "status", "delivered"),
+    [("trigger[$ < 9]", "succeeded", [[7, 7], [8, 8]]), ("trigger[$ > 7]", "failed", [])],
+)
+def test_a_wait_added_to_a_loop_that_has_begun_takes_no_other_elements_value(flow, api, items, status, delivered):
+    jobs = loop("jobs", "trigger", ask(flow, "start"))
+    flow.routes["/check"] = in_turn(Answer(status=401), {})
+    assert flow.run_steps([jobs, loop("collect", items, flow.step("check"))], [7, 8, 9])["status"] == "failed"
+    report = flow.step(json=["{{ item }}", "{{ results.wait.value }}"])
+    flow.edit(steps=[jobs, loop("collect", items, flow.step("check"), WAIT, report)])
+    api.post(f"/runs/{flow.run_id}/retry")
+    flow.advance()
+    for n, url in zip((7, 8, 9), urls_of(flow, "start"), strict=True):
+        assert call_back(url, n) == 202
+    run = flow.advance()
+    assert (run["status"], flow.delivered()) == (status, delivered)
+    assert ("Replay the run" in (run["error"] or "")) == (status == "failed")
+
+
 def test_a_late_job_does_not_end_a_wait_after_the_loop_that_collects(flow, clock):
     collect = loop("collect", [1], WAIT | {"timeout": "1m"})
     flow.run_steps([loop("jobs", [1], ask(flow, "start")), collect, wait("sign_off")])

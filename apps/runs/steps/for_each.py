@@ -7,8 +7,9 @@ from apps.automations.graph import Graph
 from apps.automations.steps import Step, Steps
 from apps.common.errors import ExecutionError
 from apps.common.schema import as_list, misplaced
+from apps.expressions.jsonata import Expression
 from apps.expressions.templates import DataTemplate, Template, TemplateData, with_braces
-from apps.runs.job_numbers import job_numbers, shared_list, starters_of, starts_jobs
+from apps.runs.job_numbers import job_numbers, shared_list, starter_names, starters_of, starts_jobs
 from apps.runs.steps.base import BaseStep, Defer, Done, StepContext, check_size, without_secrets
 
 MAX_ELEMENTS = 10_000
@@ -55,9 +56,11 @@ class ForEachStep(BaseStep):
                 return Defer(held=True)
             # Kept, so that after a crash or a retry each element is still the one its idempotency key stands for.
             memo["items"] = elements
+            memo["starters"] = starter_names(context)
             if jobs:
                 memo["numbers"] = jobs
             context.run.step_changed(context.path)
+        await self._check_numbers(context)
         numbers = context.state.element_numbers
         outputs: list[Any] = list(memo.get("outputs", ()))
         for index in range(len(outputs), len(numbers)):
@@ -90,8 +93,26 @@ class ForEachStep(BaseStep):
             raise ExecutionError(
                 f"The list has {len(elements):,} elements, more than the limit of {limit:,} for this loop."
             )
-        expression = Template.parse(self.items).sole_expression if isinstance(self.items, str) else None
-        return elements, await job_numbers(elements, expression, context.scope, starters)
+        return elements, await job_numbers(elements, self._expression, context.scope, starters)
+
+    async def _check_numbers(self, context: StepContext) -> None:
+        """Raises ExecutionError if an edit has made the loop wait for jobs whose numbers its elements do not have."""
+        memo, names = context.state.memo, starter_names(context)
+        # A loop that an earlier release began has no such record.
+        if memo.get("starters", names) == names:
+            return
+        jobs = await job_numbers(memo["items"], self._expression, context.scope, await starters_of(context))
+        # The numbers cannot change now: they are in the paths and idempotency keys of the steps that have begun.
+        if jobs and jobs != list(context.state.element_numbers):
+            raise ExecutionError(
+                "The loop began before an edit made it wait for these jobs, and its elements would get each other's "
+                "values. Replay the run."
+            )
+        memo["starters"] = names
+
+    @property
+    def _expression(self) -> Expression | None:
+        return Template.parse(self.items).sole_expression if isinstance(self.items, str) else None
 
 
 def _nesting(step: Step) -> int:
