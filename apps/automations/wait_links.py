@@ -4,7 +4,7 @@ A wait names its asker with `from`. The other askers are linked to the waits tha
 that could give a value to the wrong wait is refused.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import takewhile
@@ -25,6 +25,8 @@ class Starter(NamedTuple):
 
     ids: Ids
     has_same_items: bool
+    # Whether the later loop's list may be made of its results.
+    may_give_the_list: bool
 
     @property
     def id(self) -> str:
@@ -53,14 +55,18 @@ def wait_links(compiled: CompiledVersion) -> WaitLinks:
         waits=[wait.ids for wait in linker.waits],
         by_asker={asker.ids: [wait.ids for wait in waits] for asker, waits in linker.links.items()},
         starters=linker.starters(),
-        problems={asker.ids: message for asker, _, message in linker.ambiguities()},
+        problems={asker.ids: each.message for each in linker.ambiguities() for asker in each.askers},
     )
 
 
 def check_waits(steps: Sequence[Step], written: Sequence[dict[str, Any]]) -> None:
     """Raises Invalid unless it is clear which asker each wait is for."""
     linker = _Linker(steps, written)
-    problems = dict(linker.wrong_names()) or {place: [message] for _, place, message in linker.ambiguities()}
+    problems = {}
+    for wait in linker.waits:
+        if wait.from_ and (problem := linker.problem_with_from(wait)):
+            problems[f"{wait.place}.from"] = [problem]
+    problems = problems or {each.wait.place: [each.message] for each in linker.ambiguities()}
     if problems:
         raise Invalid(problems)
 
@@ -79,6 +85,10 @@ class _Node:
     @property
     def id(self) -> str:
         return self.ids[-1]
+
+    @property
+    def from_(self) -> str | None:
+        return self.written.get("from")
 
     @property
     def is_asker(self) -> bool:
@@ -138,6 +148,22 @@ def _closeness(asker: _Node, wait: _Node) -> tuple[_Relation, ...]:
     return tuple(takewhile(bool, map(_relation, asker.loops, wait.loops)))
 
 
+def _may_hold_results(asking: _Node, waiting: _Node) -> bool:
+    """Whether the waiting loop's list may be made of the other's results, by way of a later step or of `item`."""
+    expressions = expressions_in(waiting.items)
+    earlier_ids = {ids[-1] for ids in asking.earlier}
+    if any(each.fields_of("results") - earlier_ids for each in expressions):
+        return True
+    reads_item = any("item" in each.names for each in expressions)
+    return reads_item and asking.loops != waiting.loops and _may_hold_results(asking.loops[-1], waiting.loops[-1])
+
+
+class _Ambiguity(NamedTuple):
+    wait: _Node
+    askers: list[_Node]
+    message: str
+
+
 class _Linker:
     """Links the askers of one document to its waits."""
 
@@ -146,40 +172,50 @@ class _Linker:
         self.waits = [node for node in nodes if node.written["type"] == "wait"]
         self.askers = [node for node in nodes if node.is_asker and node not in self.waits]
         self.askers_before = {wait: set(filter(wait.is_after, self.askers)) for wait in self.waits}
-        self.links = {
-            asker: [wait for wait in self.waits if wait.written.get("from") == asker.id] for asker in self.askers
-        }
-        # Such a wait takes no other URL, and such an asker's URL ends no other wait.
-        self.named = {wait for wait in self.waits if wait.written.get("from")}
-        self.named |= {asker for asker, waits in self.links.items() if waits}
-        self._link_the_rest()
+        self.links = {asker: [wait for wait in self.waits if wait.from_ == asker.id] for asker in self.askers}
+        # A wait with a `from` takes no other URL, and the URL that it names ends no wait without one.
+        self.unnamed_askers = [asker for asker in self.askers if not self.links[asker]]
+        self.unnamed_waits = [wait for wait in self.waits if not wait.from_]
+        self._link_within_related_loops()
+        self._link_askers_left()
+        self._link_waits_left()
 
-    def _link_the_rest(self) -> None:
-        """Goes from the closest pairs to the least close, so that a loop's waits are kept for its own jobs."""
-        askers = [asker for asker in self.askers if asker not in self.named]
-        free = [wait for wait in self.waits if wait not in self.named]
-        closeness = {(asker, wait): _closeness(asker, wait) for asker in askers for wait in free}
-        for level in sorted(set(closeness.values()), key=lambda each: (len(each), each), reverse=True):
-            for asker in askers:
-                # An asker that has waits competes for more only where all the loops around it go with theirs.
-                if not self.links[asker] or len(level) == len(asker.loops):
-                    self._link_nearest(asker, [wait for wait in free if closeness[asker, wait] == level])
-            free = [wait for wait in free if not self._askers_of(wait)]
-        # Only the run can tell whether a loop's list is a filtered or sorted copy of another's.
-        for asker in askers:
-            self._link_nearest(asker, [wait for wait in free if len(wait.loops) >= len(asker.loops)])
+    def _link_within_related_loops(self) -> None:
+        """Keeps the waits in a loop for its own askers, or else for those of the loop that it is most related to."""
+        closeness = {(asker, wait): _closeness(asker, wait) for asker in self.askers for wait in self.waits}
+        for level in sorted(filter(None, set(closeness.values())), key=lambda each: (len(each), each), reverse=True):
+            free = self._free_waits()
+            for asker in self._free_askers():
+                self.links[asker] = self._nearest(asker, [wait for wait in free if closeness[asker, wait] == level])
 
-    def _link_nearest(self, asker: _Node, waits: list[_Node]) -> None:
-        own = self.links[asker]
-        chosen = {*own, *self._nearest(asker, own + waits)}
-        self.links[asker] = [wait for wait in self.waits if wait in chosen]
+    def _link_askers_left(self) -> None:
+        """Gives each the nearest waits, shared or not. One outside any loop tries the free ones first."""
+        free = self._free_waits()
+        for asker in self._free_askers():
+            own = [] if asker.loops else self._nearest(asker, free)
+            self.links[asker] = own or self._nearest(asker, self.unnamed_waits)
+
+    def _link_waits_left(self) -> None:
+        """Gives each to the asker before it, whose job may call back again, unless that has a URL for each element."""
+        free = self._free_waits()
+        for asker in self.unnamed_askers:
+            own = self.links[asker]
+            nearest = self._nearest(asker, own + [wait for wait in free if len(wait.loops) >= len(asker.loops)])
+            self.links[asker] = [wait for wait in self.waits if wait in own or wait in nearest]
+
+    def _free_askers(self) -> list[_Node]:
+        return [asker for asker in self.unnamed_askers if not self.links[asker]]
+
+    def _free_waits(self) -> list[_Node]:
+        return [wait for wait in self.unnamed_waits if not self._askers_of(wait)]
 
     def _nearest(self, asker: _Node, waits: list[_Node]) -> list[_Node]:
-        """The first of these after the asker: those that no further asker comes before. With none, those beside it."""
-        later = {wait: self.askers_before[wait] for wait in waits if wait.is_after(asker)}
+        """The first of these waits after the asker, up to the next asker. If none is after it, those beside it."""
+        later = [wait for wait in waits if wait.is_after(asker)]
         if not later:
             return [wait for wait in waits if not asker.is_after(wait)]
-        return [wait for wait, askers in later.items() if not any(fewer < askers for fewer in later.values())]
+        before = self.askers_before
+        return [wait for wait in later if not any(before[other] < before[wait] for other in later)]
 
     def _askers_of(self, wait: _Node) -> list[_Node]:
         return [asker for asker, waits in self.links.items() if wait in waits]
@@ -194,36 +230,31 @@ class _Linker:
         starters: dict[Ids, list[Starter]] = {}
         for asking, waiting in dict.fromkeys(pairs):
             if asking is not waiting:
-                starter = Starter(asking.ids, _relation(asking, waiting) == _Relation.SAME_ITEMS)
+                has_same_items = _relation(asking, waiting) == _Relation.SAME_ITEMS
+                starter = Starter(asking.ids, has_same_items, not has_same_items and _may_hold_results(asking, waiting))
                 starters.setdefault(waiting.ids, []).append(starter)
         return starters
 
-    def wrong_names(self) -> Iterator[tuple[str, list[str]]]:
-        """The place and the problem of each `from` that does not name one asker which can come first."""
-        for wait in self.waits:
-            name, askers = wait.written.get("from"), self._askers_of(wait)
-            if name and not askers:
-                yield f"{wait.place}.from", [f"No step called `{name}` uses ${{RESUME_URL}}."]
-            elif name and len(askers) > 1:
-                yield (
-                    f"{wait.place}.from",
-                    [f"Several steps are called `{name}`. Give the one that you mean another id."],
-                )
-            elif name and askers[0].is_after(wait):
-                yield f"{wait.place}.from", [f"`{name}` comes after this step."]
+    def problem_with_from(self, wait: _Node) -> str | None:
+        askers = self._askers_of(wait)
+        if not askers:
+            return f"No step called `{wait.from_}` uses ${{RESUME_URL}}."
+        if len(askers) > 1:
+            return f"Several steps are called `{wait.from_}`. Give the one that you mean another id."
+        if askers[0].is_after(wait):
+            return f"`{wait.from_}` comes after this step."
+        return None
 
-    def ambiguities(self) -> Iterator[tuple[_Node, str, str]]:
-        """Each asker without a wait to itself that may be for a wait without a URL to itself, a place and a message.
+    def ambiguities(self) -> Iterator[_Ambiguity]:
+        """The cases in which a URL that has no wait to itself may be meant for a wait that has no URL to itself.
 
         Either alone is clear: the first of several URLs ends their wait, and one URL ends its waits in turn.
         """
         askers = [asker for asker in self.askers if not self._has_a_wait_to_itself(asker)]
         for wait in self.waits:
-            if self._has_a_url_to_itself(wait):
-                continue
             rivals = [asker for asker in askers if self._may_be_for(asker, wait)]
-            for asker in rivals:
-                yield asker, wait.place, self._explain(wait, rivals)
+            if rivals and not self._has_a_url_to_itself(wait):
+                yield _Ambiguity(wait, rivals, self._explain(wait, rivals))
 
     def _has_a_wait_to_itself(self, asker: _Node) -> bool:
         waits = self.links[asker]
@@ -239,7 +270,7 @@ class _Linker:
         )
 
     def _may_be_for(self, asker: _Node, wait: _Node) -> bool:
-        if asker in self.named or wait in self.named:
+        if wait.from_ or asker not in self.unnamed_askers:
             return wait in self.links[asker]
         return not (self.links[asker] and asker.is_after(wait))
 
@@ -252,11 +283,8 @@ class _Linker:
                 f"Each element of `{first.loops[-1].id}` has a URL of its own, so it is not clear which is for "
                 f"`{wait.id}`. Wait in a loop over the same list, and give that wait `from: {first.id}`."
             )
+        names = " or ".join(f"`{asker.id}`" for asker in dict.fromkeys([*askers, *self._askers_of(wait)]))
         return (
-            f"It is not clear whether `{wait.id}` is for the URL of {_either(askers)}. Give each wait a `from` with "
-            "the id of its step. If they all ask for the same, keep one URL in a `set` step and send that."
+            f"It is not clear whether `{wait.id}` is for the URL of {names}. Give each wait a `from` with the id of "
+            "its step. If they all ask for the same, keep one URL in a `set` step and send that."
         )
-
-
-def _either(nodes: Iterable[_Node]) -> str:
-    return " or ".join(f"`{node.id}`" for node in nodes)

@@ -63,11 +63,13 @@ async def job_numbers(elements: list[Any], items: Expression | None, scope: Scop
     numbers: list[int] = []
     for starter, state in starters.items():
         own = await _numbers_in(starter, state, elements, items, scope)
+        if own is None and not state.finished:
+            raise ExecutionError(f"“{starter.id}” has still to start its jobs. Name it in this loop's `needs`.")
         if own is None:
             results = path_expression(("results", starter.id))
             raise ExecutionError(
                 f"The elements of the list cannot be matched with the jobs that “{starter.id}” started. "
-                f"Loop over the same list or over {results}. You can filter and sort either."
+                f"Loop over the same list or over {results}, and filter or sort it in `items`."
             )
         if numbers and own != numbers:
             raise ExecutionError(
@@ -88,11 +90,21 @@ async def _numbers_in(
     if items and (scopes := _with_one_result_each(items, scope, starter.id, results)):
         values = [_only_element(outcome) for outcome in await items.outcomes(scopes)]
     else:
-        values = state.memo.get("items", [])
+        values = _items_to_match(starter, state)
     # A filter by position, or one that compares the results with each other, may pass none of them on its own.
-    positions = _positions(elements, values) or _positions(elements, results)
-    numbers = state.element_numbers
-    return None if positions is None else [numbers[position] for position in positions]
+    for candidates in (values, results):
+        if (positions := _positions(elements, candidates)) is not None:
+            numbers = state.element_numbers
+            return [numbers[position] for position in positions]
+    return None
+
+
+def _items_to_match(starter: Starter, state: StepState) -> list[Any]:
+    items = state.memo.get("items", [])
+    if starter.may_give_the_list:
+        # A job's id may happen to equal another job's item, which a whole object does not.
+        return [each if isinstance(each, dict) else MISSING for each in items]
+    return items
 
 
 def _with_one_result_each(items: Expression, scope: Scope, starter_id: str, results: list[Any]) -> list[Scope]:

@@ -42,6 +42,16 @@ def document(steps):
         ([loop("l", loop("m", ask("a")), ask("b"), wait("x"), loop("n", wait("y")))], {"a": "y", "b": "x"}),
         ([loop("l", ask("a"), wait("x")), loop("m", wait("y"), items="trigger[urgent]")], {"a": "xy"}),
         ([ask("a"), loop("l", ask("b"), wait("x")), loop("m", wait("y"), items=[1, 2])], {"a": "y", "b": "x"}),
+        (
+            [
+                loop("l", ask("a"), items="trigger[urgent]"),
+                loop("m", ask("b")),
+                loop("n", wait("x")),
+                ask("c"),
+                wait("y"),
+            ],
+            {"a": "x", "b": "x", "c": "y"},
+        ),
         ([ask("a", value="{{ '${RESUME_URL}' }}"), ask("b", name="${RESUME_URL}", value=1), wait("x")], {}),
     ],
 )
@@ -67,6 +77,7 @@ def test_the_waits_that_each_url_ends(steps, expected):
         ([loop("l", ask("a")), wait("x"), wait("y")], "steps.2", "Each element of `l` has a URL of its own"),
         ([loop("l", ask("a")), wait("x", "a"), wait("y", "a")], "steps.2", "Each element of `l`"),
         ([ask("a"), loop("l", wait("x"), ask("b"))], "steps.1.steps.0", "its URL ends no wait"),
+        ([ask("a"), loop("l", ask("b"), wait("x"))], "steps.1.steps.1", "`a` or `b`"),
         ([ask("a"), wait("x", "b")], "steps.1.from", "No step called `b` uses ${RESUME_URL}"),
         ([ask("a", value=1), wait("x", "a")], "steps.1.from", "No step called `a` uses"),
         ([wait("x", "a"), ask("a")], "steps.0.from", "`a` comes after this step"),

@@ -278,7 +278,7 @@ def test_a_url_from_before_a_loop_ends_none_of_the_waits_that_the_loop_asks_for(
 
 
 def test_a_url_that_no_wait_is_for_says_so(flow, client):
-    flow.run_steps([ask(flow, "start"), loop("loop", [1], ask(flow, "again"), WAIT)])
+    flow.run_steps([ask(flow, "start"), ask(flow, "other"), wait_for("other")])
     response = client.post(urlsplit(url_of(flow, "start")).path, {}, "application/json")
     assert (response.status_code, response.json()["error"]["message"]) == (409, "No wait step is for this URL.")
 
@@ -394,6 +394,44 @@ def test_a_list_that_cannot_be_matched_with_the_jobs_fails_and_keeps_their_value
     flow.edit(steps=[jobs, collect | {"items": "results.jobs.job"}])
     api.post(f"/runs/{flow.run_id}/retry")
     assert (flow.advance()["status"], flow.delivered()) == ("succeeded", [[3, 1], [1, 2], [2, 4]])
+
+
+def test_job_ids_that_a_later_step_lists_are_not_taken_for_the_items_that_they_equal(flow):
+    run = start_jobs_for_lines(flow, "results.ids", {"id": "ids", "type": "set", "value": "{{ results.jobs.job }}"})
+    assert ("cannot be matched" in run["error"], flow.delivered()) == (True, [])
+
+
+def test_job_ids_in_an_outer_loops_item_are_not_taken_for_the_items_that_they_equal(flow):
+    flow.routes["/start"] = in_turn({"job": 2}, {"job": 1})
+    ids = {"id": "ids", "type": "set", "value": {"ids": "{{ results.lines.job }}"}}
+    start = loop("orders", "trigger", loop("lines", "item", ask(flow, "start")), ids)
+    run = flow.run_steps([start, loop("collect", "results.orders", loop("jobs", "item.ids", WAIT))], [[1, 2]])
+    assert "cannot be matched with the jobs that “lines” started" in run["error"]
+
+
+@pytest.mark.parametrize(("lines", "position"), [([7, 8], 0), ([{"id": 7}, {"id": 8}], 1)])
+def test_a_step_may_pick_the_items_to_wait_for(flow, lines, position):
+    steps = [loop("jobs", "trigger", ask(flow, "start")), loop("collect", "results.picked", WAIT)]
+    steps.insert(position, {"id": "picked", "type": "set", "value": "{{ trigger[1] }}"})
+    flow.run_steps(steps, lines)
+    assert [call_back(url, n) for n, url in enumerate(urls_of(flow, "start"))] == [202, 202]
+    assert values(flow.advance()) == {"collect/1/wait": 1}
+
+
+@pytest.mark.parametrize("branch", ["all", "some"])
+def test_one_loop_waits_for_the_jobs_of_whichever_branch_was_taken(flow, branch):
+    choose = {"id": "choose", "type": "branch", "continue_to": [{"to": branch}, {"to": "all"}, {"to": "some"}]}
+    starts = [loop("all", "trigger", ask(flow, "a")), loop("some", "trigger[$ > 7]", ask(flow, "b"))]
+    collect = loop("collect", "trigger[$ > 7]", WAIT) | {"needs": ["all", "some"]}
+    flow.run_steps([choose, *(each | {"needs": "choose"} for each in starts), collect], [7, 8])
+    assert call_back(flow.server.requests[-1].json, 8) == 202
+    assert list(values(flow.advance()).values()) == [8]
+
+
+def test_a_filtered_loop_that_begins_before_the_jobs_says_so(flow):
+    collect = loop("collect", "trigger[$ > 7]", WAIT) | {"needs": []}
+    run = flow.run_steps([PAUSE, loop("jobs", "trigger", ask(flow, "start")), collect], [7, 8])
+    assert "“jobs” has still to start its jobs" in run["error"]
 
 
 def test_one_of_several_equal_results_cannot_be_matched(flow):
