@@ -20,6 +20,8 @@ from apps.outbound.urls import parse_url
 _LINK = re.compile(r"<([^<>]*)>([^<]*)")
 _RELATIONS = re.compile(r""";\s*rel\s*=\s*("[^"]*"|[^\s,;]+)""", re.IGNORECASE)
 _SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
+# Last-Modified counts whole seconds, and a source may take a few more between reading its data and dating its answer.
+_SETTLING_SECONDS = 5
 
 
 @dataclass(slots=True, repr=False)
@@ -66,6 +68,14 @@ class OutboundResponse:
         if (moment := _timestamp(value)) is None:
             return None
         return min(max(moment - time.time(), 0), DAY)
+
+    @property
+    def was_just_modified(self) -> bool:
+        """Whether its Last-Modified is so recent, by the source's clock, that a later change could have the same."""
+        value = self.headers.get("last-modified")
+        if not value or (modified_at := _timestamp(value)) is None:
+            return False
+        return (_timestamp(self.headers.get("date", "")) or time.time()) - modified_at < _SETTLING_SECONDS
 
     def header_dict(self) -> dict[str, str]:
         return {name.lower(): value for name, value in self.headers.items()}

@@ -79,7 +79,7 @@ class SourceFetch:
 
     async def send(self, request: OutboundRequest, unless: CachedResponse | None = None) -> OutboundResponse:
         """The response, whatever its status. With `unless`, the request is conditional. Raises ExecutionError."""
-        if unless and request.method == "GET":
+        if unless and not unless.may_hide_changes and request.method == "GET":
             validators = {"If-None-Match": unless.etag, "If-Modified-Since": unless.last_modified}
             request = request.with_headers({name: value for name, value in validators.items() if value})
         try:

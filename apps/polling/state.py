@@ -44,6 +44,8 @@ class CachedResponse(msgspec.Struct, omit_defaults=True):
     version_id: str
     etag: str = ""
     last_modified: str = ""
+    # A change in the same second keeps Last-Modified, and an ETag that a file server makes from it and the size.
+    may_hide_changes: bool = False
     diagnostics: Diagnostics = msgspec.field(default_factory=Diagnostics)
 
 

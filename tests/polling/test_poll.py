@@ -127,6 +127,37 @@ def test_validators_are_sent_back_only_once_their_response_was_stored(flow, serv
     assert (report["result"], report["records"]) == ("not_modified", 1)
 
 
+def dated(body, modified, now, etag=None):
+    """A route that answers conditional requests. `modified` and `now` are seconds of one minute."""
+    last_modified, date = (f"Mon, 01 Jun 2026 00:00:{second:02} GMT" for second in (modified, now))
+    fresh = Answer(body, headers={"Last-Modified": last_modified, "Date": date} | ({"ETag": etag} if etag else {}))
+    name, value = ("If-None-Match", etag) if etag else ("If-Modified-Since", last_modified)
+    return lambda request: Answer(status=304) if request.headers[name] == value else fresh
+
+
+@pytest.mark.parametrize("etag", [None, '"time-and-size"'])
+@pytest.mark.parametrize("polls_between", [1, 2])
+def test_a_second_change_within_one_second_is_found(flow, etag, polls_between):
+    flow.create()
+    for _ in range(polls_between):
+        flow.poll(dated(records(1), modified=0, now=0, etag=etag))
+    assert flow.fires(dated(records(2), modified=0, now=10, etag=etag)) == [2]
+    assert flow.poll()["result"] == "not_modified"
+
+
+def test_validators_are_used_again_once_the_source_has_settled(flow):
+    flow.create()
+    flow.poll(dated(records(1), modified=0, now=0))
+    assert flow.poll(dated(records(1), modified=0, now=10))["result"] == "success"
+    assert flow.poll()["result"] == "not_modified"
+
+
+def test_the_etag_of_a_source_that_is_always_just_modified_is_used(flow):
+    flow.create()
+    polls = [flow.poll(dated(records(1), modified=now, now=now, etag='"content"')) for now in (0, 10, 20, 30)]
+    assert [poll["result"] for poll in polls] == ["success", "success", "not_modified", "not_modified"]
+
+
 @pytest.mark.parametrize(("answer", "requests"), [(DOWN, 2), (Answer("", 404), 1), (Answer("", 429), 1)])
 def test_retries_within_a_poll_are_for_server_errors(flow, server, answer, requests):
     flow.create({"retries": 1})

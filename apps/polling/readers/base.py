@@ -166,8 +166,11 @@ class SourceReader:
         if response.status not in self.compiled_trigger.success_codes:
             return False
         # The same body can come with new validators.
-        cached.etag = response.headers.get("etag", "")
-        cached.last_modified = response.headers.get("last-modified", "")
+        etag, last_modified = response.headers.get("etag", ""), response.headers.get("last-modified", "")
+        # Some sources give the present as Last-Modified. An ETag that outlasts that time is not made from it.
+        has_lasting_etag = bool(etag) and etag == cached.etag and last_modified != cached.last_modified
+        cached.etag, cached.last_modified = etag, last_modified
+        cached.may_hide_changes = response.was_just_modified and not has_lasting_etag
         return True
 
     def _cacheable(self, response: OutboundResponse, diagnostics: Diagnostics) -> CachedResponse:
@@ -176,6 +179,7 @@ class SourceReader:
             version_id=self.compiled_trigger.cache_tag,
             etag=response.headers.get("etag", ""),
             last_modified=response.headers.get("last-modified", ""),
+            may_hide_changes=response.was_just_modified,
             diagnostics=diagnostics,
         )
 
