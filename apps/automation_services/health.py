@@ -71,6 +71,8 @@ _FAILURES = (
     ProblemKind.RETRYING,
     ProblemKind.FAILED,
 )
+# Runs with these problems keep their turn, so later ones wait behind them.
+_BLOCKING = (ProblemKind.RETRYING, *HeldReason)
 # The most pressing first.
 PROBLEM_KINDS = (
     *_FAILURES,
@@ -116,6 +118,8 @@ class Problem:
     runs: int = 0
     run_id: str | None = None
     next_try_at: datetime | None = None
+    # The runs behind these, which have no problem of their own and wait for a worker or for an earlier run.
+    queued_runs: int = 0
 
     @property
     def state(self) -> HealthState:
@@ -134,8 +138,6 @@ class Health:
     """An automation's problems, the most pressing first."""
 
     problems: list[Problem] = field(default_factory=list)
-    # The runs that have no problem of their own, and wait for a worker or for an earlier run.
-    queued_runs: int = 0
 
     @property
     def state(self) -> HealthState:
@@ -152,7 +154,7 @@ class Health:
     @property
     def waiting_runs(self) -> int:
         """How many records are not delivered yet because of the problems."""
-        return sum(problem.runs for problem in self.problems) + self.queued_runs
+        return sum(problem.runs + problem.queued_runs for problem in self.problems)
 
     @property
     def can_retry(self) -> bool:
@@ -428,13 +430,15 @@ def _add_causes(problems: list[Problem]) -> None:
 
 
 def _add_queued_runs(healths: dict[str, Health]) -> None:
-    """Counts the runs that pile up behind those that are retrying."""
+    """Counts the runs that pile up behind those that are retrying or held, under the most pressing such problem."""
     behind = Q(status=Status.QUEUED) | Q(waiting_reason__in=[WaitingReason.TURN, WaitingReason.RATE])
     runs = Run.unscoped.filter(behind, status__in=[Status.QUEUED, Status.WAITING], is_test=False, failing_since=None)
-    retrying = (
-        id for id, health in healths.items() if any(each.kind == ProblemKind.RETRYING for each in health.problems)
-    )
-    for automation_ids in chunks(retrying):
+    blocking = {
+        id: problem
+        for id, health in healths.items()
+        if (problem := next((each for each in health.problems if each.kind in _BLOCKING), None))
+    }
+    for automation_ids in chunks(blocking):
         counts = runs.filter(automation__in=automation_ids).values_list("automation").annotate(count=Count("*"))
         for automation_id, count in counts:
-            healths[automation_id].queued_runs = count
+            blocking[automation_id].queued_runs = count

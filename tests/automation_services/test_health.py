@@ -118,6 +118,24 @@ def test_runs_that_the_allowance_or_a_limit_holds_need_attention(flow):
     assert (health(flow)["state"], kinds(flow)) == ("needs_attention", [("allowance", 1), ("limit", 2)])
 
 
+def test_a_backlog_behind_a_run_that_the_allowance_holds_is_counted_whole(flow, clock):
+    flow.routes["/sink"] = DOWN
+    flow.create({"first_poll": "run"}, [flow.step(retry=PATIENT), flow.step(id="second")], concurrency=1)
+    flow.poll(records(1, 2, 3, 4))
+    flow.routes["/sink"] = {}
+    Subscription.unscoped.update(actions_override=0)
+    clock.shift(2 * 3600)
+    work()
+    assert (health(flow)["waiting_runs"], kinds(flow)) == (4, [("allowance", 1)])
+
+
+def test_later_events_of_records_that_are_held_as_a_flood_are_counted(flow):
+    flow.create({"first_poll": "run", "hold_above": 2, "fires_on": ["created", "updated"]})
+    flow.poll(records(1, 2, 3))
+    flow.poll([{"id": 1, "state": "paid"}, *records(2, 3)])
+    assert (health(flow)["waiting_runs"], kinds(flow)) == (4, [("flood", 3)])
+
+
 def test_a_failure_comes_before_what_needs_attention(flow):
     flow.create({"first_poll": "run", "hold_above": 1})
     flow.poll(records(1, 2))
