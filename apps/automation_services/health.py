@@ -99,7 +99,7 @@ _OF_RUNS = {
     ProblemKind.SUSPENDED: ("is held while the account is suspended", "are held while the account is suspended"),
     ProblemKind.FLOOD: ("is held as a flood", "are held as a flood"),
     ProblemKind.ALLOWANCE: ("is held until there are actions for it", "are held until there are actions for them"),
-    ProblemKind.APPROVAL: ("is waiting for approval", "are waiting for approval"),
+    ProblemKind.APPROVAL: ("is waiting for an approval or a callback", "are waiting for an approval or a callback"),
     ProblemKind.LIMIT: ("is held by the trigger's limit", "are held by the trigger's limit"),
 }
 

@@ -128,7 +128,7 @@ _WAITS: dict[str, str] = {
     WaitingReason.RETRY: "The run is waiting to retry.",
     WaitingReason.TIMER: "The run is waiting for a delay to end.",
     WaitingReason.JOB: "The run is waiting for a job to finish.",
-    WaitingReason.VALUE: "The run is waiting for someone to approve it.",
+    WaitingReason.VALUE: "The run is waiting for an approval or a callback.",
     WaitingReason.TURN: "The run is waiting for an earlier run, so that the two arrive in order.",
     WaitingReason.RATE: "The run is waiting for its turn under a rate limit.",
 }

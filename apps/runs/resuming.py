@@ -17,7 +17,7 @@ from apps.runs.create import masker_of
 from apps.runs.models import UNFINISHED, Answer, Run, Status, woken
 from apps.runs.step_paths import StepPath
 from apps.runs.step_state import StepState, read_states
-from apps.runs.waits import TAKEN_VALUE, TIMING_OUT, is_wait, waits_of
+from apps.runs.waits import TAKEN_VALUE, TIMING_OUT, is_wait, waits_for_callback, waits_of
 
 _NOT_WAITING = "This run is not waiting for a value."
 
@@ -81,6 +81,11 @@ def waits_without_value(run: Run) -> list[str]:
     paths = run.step_records.filter(is_settled=False).values_list("path", flat=True)
     states = _states(run, [path for path in paths if is_wait(compiled, path)])
     return [wait for wait, state in states.items() if state.state == "waiting" and not _has_value(run, compiled, wait)]
+
+
+def is_for_callback(run: Run, wait: str | None) -> bool:
+    """Whether a value that a person gives to this wait would take the place of another system's callback."""
+    return wait in waits_without_value(run) and waits_for_callback(compiled_version(run.version_id), str(wait))
 
 
 def _has_value(run: Run, compiled: CompiledVersion, wait: str) -> bool:

@@ -57,7 +57,7 @@ def can_move(states: Mapping[str, StepState], version: CompiledVersion) -> bool:
     """Whether the version has every step that a run has finished. One that it lacks may be there under a new name."""
     for path, state in states.items():
         has_result = state.settled_steps or TAKEN_VALUE in state.memo or (state.finished and state.state != "skipped")
-        if has_result and not StepPath.parse(path).is_in(version.document.steps):
+        if has_result and StepPath.parse(path).step_in(version.document.steps) is None:
             return False
     return True
 

@@ -35,14 +35,13 @@ class StepPath(NamedTuple):
             paths.append(f"{paths[-1]}/{number}/{id}")
         return paths
 
-    def is_in(self, steps: Sequence[Step]) -> bool:
-        """Whether a document with these steps has this one."""
+    def step_in(self, steps: Sequence[Step]) -> Step | None:
+        """The step in a document with these steps, if that has it."""
+        step = None
         for id in self.ids:
             step = next((each for each in steps if each.id == id), None)
-            if step is None:
-                return False
-            steps = step.children
-        return True
+            steps = step.children if step else ()
+        return step
 
     def includes(self, other: "StepPath") -> bool:
         return self.ids == other.ids and self.numbers == other.numbers[: len(self.numbers)]

@@ -1,7 +1,9 @@
 """The `wait` steps of a run that a value may end. Each step that uses `${RESUME_URL}`, an asker, has its own URL."""
 
 from apps.automations.compiled import CompiledVersion
+from apps.automations.references import expressions_of, rule_fields_of
 from apps.automations.wait_links import wait_links
+from apps.expressions.paths import Path
 from apps.runs.step_paths import StepPath
 
 # In the memo of a `wait` step whose time is over, and for which no more values are accepted.
@@ -37,3 +39,16 @@ def may_end(compiled: CompiledVersion, to: str | None, wait: str) -> bool:
 
 def is_wait(compiled: CompiledVersion, path: str) -> bool:
     return StepPath.parse(path).ids in compiled.derived(wait_links).waits
+
+
+def waits_for_callback(compiled: CompiledVersion, wait: str) -> bool:
+    """Whether the wait seems to be for another system: its URL is not only emailed, and nothing reads `approved`."""
+    path = StepPath.parse(wait)
+    askers = [asker.step_in(compiled.document.steps) for asker in askers_of(compiled, path)]
+    return any(step and step.type != "email" for step in askers) and not _is_approval_read(compiled, path.ids[-1])
+
+
+def _is_approval_read(compiled: CompiledVersion, wait_id: str) -> bool:
+    steps, parts = compiled.definition["steps"], ("results", wait_id, "value", "approved")
+    in_rules = any(field.parts == parts for field in rule_fields_of(steps))
+    return in_rules or any(Path(parts).get(each.fields) is True for each in expressions_of(steps))

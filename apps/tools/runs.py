@@ -88,7 +88,7 @@ class ListRuns(Tool):
 
     automation: AutomationId | None = Field(None, description="Leave it out for the whole account's runs.")
     status: Status | None = None
-    waiting_reason: WaitingReason | None = Field(None, description="`value` lists the runs that wait for approval.")
+    waiting_reason: WaitingReason | None = Field(None, description="`value` lists the runs at a `wait` step.")
     search: str = Field("", max_length=200, description="Text in a run's record, key or error, or a poll's id.")
     limit: Limit = 50
     before: Before = None

@@ -75,6 +75,28 @@ def test_a_waiting_run_is_approved_with_a_value_or_cancelled(flow, as_owner):
     assert "not waiting for a value" in as_owner.post(f"{cancelled}/approve", {"value": "1"}).text
 
 
+RULE = [[{"field": "results.answer.value.approved", "op": "equals", "value": True}]]
+
+
+@pytest.mark.parametrize(
+    ("asks_by", "when", "is_approval"),
+    [
+        ("http", "results.answer.value.state = 'printed'", False),
+        ("http", "results.answer.value.approved = true", True),
+        ("http", RULE, True),
+        ("email", "results.answer.done", True),
+    ],
+)
+def test_a_wait_for_a_callback_is_not_offered_for_approval(flow, as_owner, settings, asks_by, when, is_approval):
+    settings.EMAIL_CONFIGURED, settings.EMAIL_DOMAINS = True, ["example.com"]
+    email = {"id": "ask", "type": "email", "to": "desk@example.com", "subject": "Refund", "text": "${RESUME_URL}"}
+    ask = email if asks_by == "email" else flow.step("ask", json="${RESUME_URL}")
+    flow.run_steps([ask, {"id": "answer", "type": "wait"}, {"id": "check", "type": "condition", "when": when}])
+    page, dialog = (as_owner.get(f"/runs/{flow.run_id}{rest}").text for rest in ("", "/approve?wait=answer"))
+    assert ("Approve…" in page, "&quot;approved&quot;: true" in dialog) == (is_approval, is_approval)
+    assert ("Answer by hand…" in page, "will then be refused" in dialog) == (not is_approval, not is_approval)
+
+
 def test_an_open_approval_dialog_does_not_approve_the_next_wait(flow, api, as_owner):
     def dialog():
         return re.search(r'id="approve" hx-get="([^"]+)"', as_owner.get(f"/runs/{flow.run_id}").text)[1]

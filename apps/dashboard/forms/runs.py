@@ -39,7 +39,7 @@ class RunFilterForm(forms.Form):
         choices=[
             *Status.choices,
             (WaitingReason.RETRY, "Waiting to retry"),
-            (WaitingReason.VALUE, "Waiting for approval"),
+            (WaitingReason.VALUE, "Waiting for an answer"),
         ],
         required=False,
     )

@@ -35,7 +35,7 @@ WAITS: dict[str, tuple[str, str]] = {
     WaitingReason.RETRY: ("Waits to retry", "next try"),
     WaitingReason.TIMER: ("In a delay", "goes on"),
     WaitingReason.JOB: ("Waits for a job", "next check"),
-    WaitingReason.VALUE: ("Waits for approval", "times out"),
+    WaitingReason.VALUE: ("Waits for an approval or a callback", "times out"),
     WaitingReason.TURN: ("Waits for an earlier run", "goes on"),
     WaitingReason.RATE: ("Waits for a rate limit", "goes on"),
 }
@@ -101,7 +101,7 @@ def run_badge(run: Run) -> SafeString:
     if run.status in UNDER_WAY and run.failing_since:
         return badge("retrying")
     if run.waiting_reason == WaitingReason.VALUE:
-        return badge("needs_attention", "Needs approval")
+        return badge("needs_attention", "Needs an answer")
     return badge(run.status)
 
 

@@ -35,13 +35,15 @@ def cancel(request: SiteRequest, run: Run) -> HttpResponse:
 def approve(request: SiteRequest, run: Run) -> HttpResponse:
     # The wait that the page showed. Someone else may end it meanwhile, and the run go on to another.
     wait = request.GET.get("wait")
-    form = ApproveForm(request.POST or None)
+    is_for_callback = resuming.is_for_callback(run, wait)
+    form = ApproveForm(request.POST or None, initial={"value": ""} if is_for_callback else None)
     if form.is_valid():
         with errors_on(form):
             resuming.resume(request.actor, run, wait=wait, **form.cleaned_data)
             messages.success(request, "The run has its value, and goes on.")
             return redirect("dashboard:run", run.pk)
-    return render(request, "dashboard/runs/approve.html", {"form": form, "wait": wait})
+    context = {"form": form, "wait": wait, "is_for_callback": is_for_callback}
+    return render(request, "dashboard/runs/approve.html", context)
 
 
 @page(Role.EDITOR, FORM, of=Run)

@@ -18,7 +18,7 @@ from apps.runs import reports
 from apps.runs.files import as_download
 from apps.runs.models import UNDER_WAY, UNFINISHED, Run, StoredFile
 from apps.runs.queries import RunPage, RunQuery
-from apps.runs.resuming import waits_without_value
+from apps.runs.resuming import is_for_callback, waits_without_value
 from apps.search.queries import search_runs
 
 RUNS_SHOWN = 50
@@ -61,6 +61,7 @@ def poll_runs(request: SiteRequest, automation: Automation, poll_id: str) -> Htt
 def run(request: SiteRequest, run: Run) -> HttpResponse:
     detail = reports.detail(run)
     waits = waits_without_value(run)
+    wait = next((step["id"] for step in detail["steps"] if step["id"] in waits), None)
     context = {
         "run": run,
         "detail": detail,
@@ -71,7 +72,8 @@ def run(request: SiteRequest, run: Run) -> HttpResponse:
         "steps": Paginator(detail["steps"], STEPS_SHOWN).get_page(request.GET.get("page")),
         "timed_out_steps": [step["id"] for step in detail["steps"] if step["timed_out"] and step["type"] == "poll"],
         "is_unfinished": run.status in UNFINISHED,
-        "wait_to_approve": next((step["id"] for step in detail["steps"] if step["id"] in waits), None),
+        "wait_to_approve": wait,
+        "is_for_callback": is_for_callback(run, wait),
     }
     return render(request, "dashboard/runs/run.html", context)
 

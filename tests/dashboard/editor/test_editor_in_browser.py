@@ -198,7 +198,7 @@ def test_every_type_of_step_is_built_by_clicking_and_picking(hands, owner, serve
     hands.add("Send an email", "at the end of Path A")
     hands.pick("Insert into To", "email")
     hands.pick("Insert into Subject", "id")
-    hands.add("Wait for approval", "at the end of Path A")
+    hands.add("Wait for approval or callback", "at the end of Path A")
     hands.add("Delay", "at the end of Path A")
     hands.field("For").fill("1h")
 

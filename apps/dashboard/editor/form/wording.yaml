@@ -13,7 +13,7 @@ step types:
   store: Remember or recall
   for_each: For each
   delay: Delay
-  wait: Wait for approval
+  wait: Wait for approval or callback
 
 new steps:
   branch:
