@@ -85,7 +85,9 @@ def waits_without_value(run: Run) -> list[str]:
 
 def is_for_callback(run: Run, wait: str | None) -> bool:
     """Whether a value that a person gives to this wait would take the place of another system's callback."""
-    return wait in waits_without_value(run) and waits_for_callback(compiled_version(run.version_id), str(wait))
+    if wait is None or wait not in waits_without_value(run):
+        return False
+    return waits_for_callback(compiled_version(run.version_id), wait)
 
 
 def _has_value(run: Run, compiled: CompiledVersion, wait: str) -> bool:
