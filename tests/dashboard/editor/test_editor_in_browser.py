@@ -374,6 +374,34 @@ def test_errors_stand_at_their_line_in_yaml_and_in_a_body(hands, owner):
     expect(page.get_by_role("button", name="Line 8")).to_be_focused()
 
 
+@pytest.mark.parametrize("is_composed", [True, False])
+@pytest.mark.parametrize("saved_by", ["button", "shortcut"])
+@pytest.mark.parametrize("view", ["flow", "yaml"])
+def test_text_from_an_input_method_is_saved_at_once(hands, owner, view, saved_by, is_composed):
+    step = {"id": "hook", "type": "webhook", "url": "https://example.com", "json": {"text": "Hello"}}
+    page = hands.open(owner, document(steps=[step])).page
+    hands.press("2. Hook" if view == "flow" else "YAML")
+    page.locator(".CodeMirror").get_by_text("Hello").click()
+    page.keyboard.press("End")
+    if view == "flow":
+        page.keyboard.press("ArrowLeft")
+    # The editor reads such text on a timer, which a slow machine would otherwise let fire before the save.
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
+    if is_composed:
+        composition = {"text": "한글", "selectionStart": 2, "selectionEnd": 2}
+        page.context.new_cdp_session(page).send("Input.imeSetComposition", composition)
+    else:
+        page.keyboard.insert_text("한글")
+
+    if saved_by == "button":
+        page.get_by_role("button", name="Save", exact=True).click()
+    else:
+        page.keyboard.press("Control+s")
+    expect(page.get_by_text("Draft saved, not published")).to_be_visible()
+    assert Automation.unscoped.get().draft.definition["steps"][0]["json"] == {"text": "Hello한글"}
+
+
 def test_what_is_typed_outlasts_the_tab_and_the_session(hands, owner):
     page = hands.open(owner, document()).page
     hands.add("Send an email")

@@ -19,6 +19,16 @@
     code.setOption("extraKeys", { Tab: "indentMore", "Shift-Tab": "indentLess" });
   };
 
+  // CodeMirror reads text from an input method or a phone's keyboard 80 ms after it is complete, and a click or a
+  // shortcut can send the form sooner.
+  const readPendingText = (element) => {
+    const input = element.closest(".CodeMirror")?.CodeMirror.display.input;
+    if (!input?.composing && !input?.readDOMTimeout) return;
+    clearTimeout(input.readDOMTimeout);
+    input.composing = input.readDOMTimeout = null;
+    input.updateFromDOM();
+  };
+
   const create = (textarea) => {
     const isYaml = textarea.dataset.code === "yaml";
     const code = CodeMirror((element) => textarea.after(element), {
@@ -42,6 +52,7 @@
     code.getInputField().tabIndex = 0;
     code.addOverlay(expressions);
     if (isYaml) useTabs(code);
+    code.getInputField().addEventListener("blur", ({ target }) => readPendingText(target));
     code.on("changes", () => {
       textarea.value = code.getValue();
       textarea.dispatchEvent(new Event("input", { bubbles: true }));
@@ -85,5 +96,5 @@
     code.setCursor(line - 1);
   });
 
-  pollwright.code = { attach, showNotes, editorOf: (textarea) => editors.get(textarea) };
+  pollwright.code = { attach, showNotes, readPendingText, editorOf: (textarea) => editors.get(textarea) };
 }
