@@ -213,7 +213,11 @@ async def _read_sources(
     reader_class = ParentsReader if compiled_trigger.parents else READERS[compiled_trigger.trigger.mode]
     readers = []
     for endpoint in compiled_trigger.endpoints:
-        dedup = DedupState(endpoint.source_id, stored.get(endpoint.source_id), fires_existing)
+        dedup = DedupState(endpoint.source_id, stored.get(endpoint.source_id))
+        if not dedup.state.has_baseline:
+            # A poll that failed has stored the source too, and `first_poll` may have been edited since.
+            is_still_owed = dedup.state.fires_existing and compiled_trigger.trigger.first_poll == "run"
+            dedup.state.fires_existing = fires_existing or is_still_owed
         readers.append(reader_class(context, endpoint, dedup, save_progress))
     if len(readers) == 1:
         return [await readers[0].read()]

@@ -86,3 +86,14 @@ def test_a_status_fires_when_it_turns(flow):
     up, down = flow.delivered()
     assert up == {"up": True, "status": 200, "error": None}
     assert (down["up"], down["status"], "404" in down["error"]) == (False, 404, True)
+
+
+@pytest.mark.parametrize(("before", "after", "fired"), [("run", "baseline", []), ("baseline", "run", [1, 2])])
+def test_an_edit_to_first_poll_applies_while_no_poll_has_worked(flow, before, after, fired):
+    flow.create({"first_poll": before})
+    flow.do("publish")
+    flow.poll(Answer(status=401))
+    flow.edit({"first_poll": after})
+    flow.do("publish")
+    assert flow.fires(records(1, 2)) == fired
+    assert flow.fires(records(1, 2, 3)) == [3]
