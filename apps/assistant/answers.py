@@ -16,8 +16,9 @@ from apps.assistant.language.schedule_parts import seconds_in
 from apps.assistant.planning import Perform, Task, action
 from apps.assistant.results import Result
 from apps.automation_services import health
+from apps.automation_services.baseline import baseline_notice
 from apps.automation_services.scheduling import with_next_fire
-from apps.automations.compiled import compiled_version
+from apps.automations.compiled import compiled_version, current_version
 from apps.automations.models import Automation
 from apps.billing.metering import quota_of
 from apps.billing.usage import usage_of
@@ -126,7 +127,7 @@ def status(task: Task) -> list[str]:
     actor, automation, its_health = task.actor, task.automation, health.health_of(task.automation)
     lines = [_state(task, automation, its_health)]
     if health.taking_baseline([automation.pk]):
-        lines.append(health.BASELINE_NOTICE)
+        lines.append(baseline_notice(automation, current_version(automation)))
     if automation.draft.definition["trigger"].get("filter"):
         lines += show_filter(task).lines
     if automation.published_id and automation.has_unpublished_changes:

@@ -34,8 +34,6 @@ Row = TypeVar("Row")
 # The ids of some automations, or None for those of all accounts.
 _Scope = Collection[str] | None
 
-BASELINE_NOTICE = "It is still taking its baseline. Records that exist already start no runs."
-
 
 class HealthState(models.TextChoices):
     OK = "ok"

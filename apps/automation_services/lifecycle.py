@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from apps.accounts.actors import Actor
 from apps.accounts.models import Role
+from apps.automation_services.baseline import new_source_fires_existing
 from apps.automation_services.list_confirmation import confirm_on_first_use
 from apps.automation_services.scheduling import check_schedules, reschedule
 from apps.automation_services.secret_hosts import bind_secrets
@@ -106,7 +107,7 @@ def store_draft(actor: Actor, automation: Automation, definition: Any, *, replac
 
     compiled = compiled_version(version.pk)
     notices = moved + bind_secrets(actor, definition) + missing_credentials(compiled)
-    if adds_a_source(before, compiled):
+    if _passes_over_existing(automation, before, compiled):
         notices.append(BASELINE_ON_PUBLISHING if automation.published_id else BASELINE_AFTER_EDIT)
     if not automation.published_id:
         switch_version(automation, before, compiled)
@@ -177,6 +178,8 @@ def publish_without_confirming(actor: Actor, automation: Automation, *, keep_pau
     version, before = automation.draft, current_version(automation)
     compiled = compiled_version(version.pk)
     notices = []
+    # Publishing may poll, which changes the answer.
+    passes_over_existing = _passes_over_existing(automation, before, compiled)
     stays_paused = keep_paused and automation.status == Automation.Status.PAUSED
     if drops_a_source(before, compiled) and automation.published_id and not stays_paused:
         try:
@@ -187,13 +190,18 @@ def publish_without_confirming(actor: Actor, automation: Automation, *, keep_pau
             notices.append(str(still_running))
     else:
         _make_live(actor, automation, version, is_due=True, keep_paused=keep_paused)
-    if adds_a_source(before, compiled):
+    if passes_over_existing:
         notices.append(BASELINE_AFTER_EDIT)
     if drops_a_source(before, compiled) and automation.runs.filter(status=Status.FAILED, is_test=False).exists():
         notices.append(FAILED_RUNS_AFTER_EDIT)
     if not compiled.document.steps:
         notices.append("This automation has no steps, so its runs do nothing.")
     return notices + missing_credentials(compiled) + cost_notice(compiled, quota_of(actor.account.pk, timezone.now()))
+
+
+def _passes_over_existing(automation: Automation, before: CompiledVersion | None, after: CompiledVersion) -> bool:
+    """Whether an edit adds a source whose existing records start no runs."""
+    return adds_a_source(before, after) and not new_source_fires_existing(automation, after)
 
 
 def _make_live_between_polls(actor: Actor, automation: Automation, version: Version, keep_paused: bool) -> list[str]:

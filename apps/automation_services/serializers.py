@@ -9,8 +9,8 @@ from rest_framework import serializers
 
 from apps.accounts.actors import Actor
 from apps.accounts.models import Role
+from apps.automation_services.baseline import baseline_notice
 from apps.automation_services.health import (
-    BASELINE_NOTICE,
     PROBLEM_KINDS,
     Health,
     HealthState,
@@ -80,7 +80,7 @@ class AutomationSerializer(serializers.ModelSerializer):
         compiled = self.context["versions"].get(automation.draft_id)
         notices = standing_notices(compiled, self.context["quota"]) if compiled else []
         if automation.pk in self.context["taking_baseline"]:
-            notices.append(BASELINE_NOTICE)
+            notices.append(baseline_notice(automation, self.context["versions"].get(automation.published_id)))
         return notices + self.context["notices"]
 
     def get_signing_secret(self, automation: Automation) -> str | None:
@@ -100,12 +100,14 @@ def automations_as_data(
 ) -> Any:
     """The automations, serialized. They need their `next_fire_at`. A caller that has their healths passes them."""
     ids = [each.pk for each in automations]
+    in_baseline = taking_baseline(ids)
+    live_ids = [each.published_id for each in automations if each.pk in in_baseline and each.published_id]
     context = {
         "actor": actor,
         "quota": quota_of(actor.account.pk, timezone.now()),
-        "versions": compiled_versions(each.draft_id for each in automations),
+        "versions": compiled_versions([*(each.draft_id for each in automations), *live_ids]),
         "healths": health_by_id(ids) if healths is None else healths,
-        "taking_baseline": taking_baseline(ids),
+        "taking_baseline": in_baseline,
         "notices": [*notices],
     }
     return AutomationSerializer(automations, many=True, context=context).data

@@ -4,7 +4,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from apps.automation_services.health import BASELINE_NOTICE, health_of, taking_baseline
+from apps.automation_services.baseline import baseline_notice
+from apps.automation_services.health import health_of, taking_baseline
 from apps.automations.compiled import CompiledVersion
 from apps.automations.models import Automation
 from apps.billing.metering import quota_of
@@ -19,7 +20,7 @@ def banner_context(automation: Automation, live: CompiledVersion | None) -> dict
         "automation": automation,
         "document": live and live.document,
         "health": health_of(automation),
-        "baseline_notice": BASELINE_NOTICE if taking_baseline([automation.pk]) else "",
+        "baseline_notice": baseline_notice(automation, live) if taking_baseline([automation.pk]) else "",
         "quota": quota,
         "may_poll": quota.may_poll(now),
         "last_poll": last_poll and history.report(last_poll),

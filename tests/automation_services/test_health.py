@@ -6,7 +6,8 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 
-from apps.automation_services.health import BASELINE_NOTICE, health_by_id
+from apps.automation_services.baseline import BASELINE_NOTICE, FIRST_RUNS_NOTICE
+from apps.automation_services.health import health_by_id
 from apps.billing.models import Subscription
 from tests.support.driving import Api, Flow, records, work
 from tests.support.server import Answer
@@ -178,6 +179,34 @@ def test_more_failing_automations_cost_no_more_queries(flow):
             assert [len(each.problems) for each in health_by_id(ids).values()] == [2] * len(ids)
         counts.add(len(queries))
     assert len(counts) == 1
+
+
+def baseline_notices(reply):
+    return [notice for notice in reply["notices"] if "start no runs" in notice or "start runs" in notice]
+
+
+def test_a_first_reading_that_runs_existing_records_says_so_until_its_last_page(flow):
+    pagination = {"type": "next_url", "path": "next", "read": "all", "max_pages": 1}
+    flow.create({"items": "data", "pagination": pagination, "first_poll": "run"})
+    assert baseline_notices(flow.do("publish")) == [FIRST_RUNS_NOTICE]
+    flow.routes["/last"] = {"data": records(2)}
+    flow.routes["/source"] = {"data": records(1), "next": "/last"}
+    flow.do("run")
+    assert baseline_notices(flow.api.get(flow.path)) == [FIRST_RUNS_NOTICE]
+    flow.poll()
+    assert (baseline_notices(flow.api.get(flow.path)), len(flow.runs())) == ([], 2)
+
+
+@pytest.mark.parametrize(("first_answer", "runs"), [(Answer(status=404), 2), ([], 0)])
+def test_an_edit_says_that_existing_records_start_no_runs_only_if_they_do_not(flow, first_answer, runs):
+    flow.create({"first_poll": "run"})
+    flow.do("publish")
+    flow.poll(first_answer)
+    flow.routes["/moved"] = records(1, 2)
+    flow.edit({"url": f"{flow.server.url}/moved"})
+    notices = flow.do("publish")["notices"]
+    flow.poll()
+    assert (len(flow.runs()), any("start no runs" in notice for notice in notices)) == (runs, runs == 0)
 
 
 def test_an_unfinished_baseline_is_told(flow):
