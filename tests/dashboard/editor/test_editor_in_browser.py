@@ -394,11 +394,13 @@ def test_text_from_an_input_method_is_saved_at_once(hands, owner, view, saved_by
     else:
         page.keyboard.insert_text("한글")
 
+    old = page.wait_for_selector("#editor")
     if saved_by == "button":
         page.get_by_role("button", name="Save", exact=True).click()
     else:
         page.keyboard.press("Control+s")
-    expect(page.get_by_text("Draft saved, not published")).to_be_visible()
+    page.clock.resume()
+    old.wait_for_element_state("hidden")
     assert Automation.unscoped.get().draft.definition["steps"][0]["json"] == {"text": "Hello한글"}
 
 

@@ -21,13 +21,23 @@
 
   // CodeMirror reads text from an input method or a phone's keyboard 80 ms after it is complete, and a click or a
   // shortcut can send the form sooner.
-  const readPendingText = (element) => {
-    const input = element.closest(".CodeMirror")?.CodeMirror.display.input;
-    if (!input?.composing && !input?.readDOMTimeout) return;
-    clearTimeout(input.readDOMTimeout);
-    input.composing = input.readDOMTimeout = null;
-    input.updateFromDOM();
+  const TIME_TO_READ = 100;
+  let reading = null;
+  const noteInput = () => {
+    const own = new Promise((resolve) => setTimeout(resolve, TIME_TO_READ)).then(() => {
+      if (reading === own) reading = null;
+    });
+    reading = own;
   };
+
+  document.addEventListener("htmx:confirm", (event) => {
+    if (event.target.id !== "editor") return;
+    // Leaving the field completes what an input method is still composing.
+    document.activeElement.closest(".CodeMirror [contenteditable]")?.blur();
+    if (!reading) return;
+    event.preventDefault();
+    reading.then(() => event.detail.issueRequest(true));
+  });
 
   const create = (textarea) => {
     const isYaml = textarea.dataset.code === "yaml";
@@ -52,7 +62,7 @@
     code.getInputField().tabIndex = 0;
     code.addOverlay(expressions);
     if (isYaml) useTabs(code);
-    code.getInputField().addEventListener("blur", ({ target }) => readPendingText(target));
+    for (const name of ["input", "compositionend"]) code.getInputField().addEventListener(name, noteInput);
     code.on("changes", () => {
       textarea.value = code.getValue();
       textarea.dispatchEvent(new Event("input", { bubbles: true }));
@@ -96,5 +106,5 @@
     code.setCursor(line - 1);
   });
 
-  pollwright.code = { attach, showNotes, readPendingText, editorOf: (textarea) => editors.get(textarea) };
+  pollwright.code = { attach, showNotes, editorOf: (textarea) => editors.get(textarea) };
 }

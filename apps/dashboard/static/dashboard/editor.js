@@ -223,7 +223,6 @@
     if (event.key === "Enter" && event.target.name === "search") event.preventDefault();
     if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
     event.preventDefault();
-    pollwright.code.readPendingText(event.target);
     document.getElementById("do-save")?.click();
   });
 
