@@ -149,5 +149,6 @@ def describe_status(run: Run) -> str:
         return _HOLDS[run.held_reason]
     sentence = _WAITS[run.waiting_reason] if run.waiting_reason else _STATUSES[run.status]
     if run.error and run.status != Status.FAILED:
-        return f"{sentence} Its last attempt failed: {run.error}"
+        # A run that is held back has the error of the request that another run sent.
+        return f"{sentence} The latest failure: {run.error}"
     return f"{sentence} {run.error}".strip()
