@@ -79,6 +79,8 @@ def switch_version(automation: Automation, before: CompiledVersion | None, after
         # Nor may it collect for a batch that is never sent again.
         Poller.objects.of(automation.account_id).filter(pk=automation.pk).update(lease="")
         send_batch(before)
+        left_out = automation.runs.filter(status=Status.HELD, held_reason=HeldReason.BATCH)
+        left_out.update(version=after.version_id, **released(after))
 
 
 def _switch_sources(automation: Automation, before: CompiledVersion | None, after: CompiledVersion) -> None:

@@ -21,6 +21,7 @@ from apps.credentials.loading import credentials_for
 from apps.credentials.masking import Masker, secrets_in, unpack, unpack_masked
 from apps.runs.files import share_event_files
 from apps.runs.models import HeldReason, Page, Run, Status, Timer
+from apps.runs.order import BATCH_EVENT, ready_for_batch
 from apps.runs.storage import delete_runs
 from apps.schedules.timetable import Timetable
 
@@ -176,13 +177,13 @@ def start_run(compiled: CompiledVersion, event: Event, *, is_test: bool = False,
 @transaction.atomic
 def send_batch(compiled: CompiledVersion) -> str | None:
     """Turns the collected events into one run, or several if they pass a batch's limits. Returns the last's id."""
-    collected = Run.unscoped.filter(automation=compiled.automation_id, status=Status.HELD, held_reason=HeldReason.BATCH)
+    collected = ready_for_batch(compiled.automation_id)
     run_id = None
     while batch := _next_batch(collected):
         events = batch.values()
         secrets = [*{secret for event in events for secret in event.secrets}]
         records, depth = [event.in_batch() for event in events], max(event.depth for event in events)
-        run_id = start_run(compiled, Event("batch", records, secrets=secrets, depth=depth), alone=True)
+        run_id = start_run(compiled, Event(BATCH_EVENT, records, secrets=secrets, depth=depth), alone=True)
         for chunk in chunks(batch):
             share_event_files(chunk, run_id)
             delete_runs(Run.unscoped.filter(pk__in=chunk))

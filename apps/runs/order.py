@@ -1,7 +1,8 @@
 """Order: the runs of one record take turns, and a later delivery makes an earlier failure obsolete.
 
 A run whose turn has not come is `waiting`, with `blocked_by` naming an earlier run that wakes it. It only ever waits
-behind an earlier one, so no two can wait for each other.
+behind an earlier one, so no two can wait for each other. Any batch may hold an event of any record, so an automation's
+batches take turns too.
 """
 
 from collections.abc import Collection
@@ -21,16 +22,18 @@ from apps.runs.step_state import read_states
 BLOCKED_AT_ONCE = 500
 # These events have no key, because the whole response is their record.
 RESPONSE_EVENTS = ("response_changed", "status_changed")
+BATCH_EVENT = "batch"
 
 _HAS_RECORD = Q(is_test=False) & (~Q(key="") | Q(event_type__in=RESPONSE_EVENTS))
+_HAS_ORDER = _HAS_RECORD | Q(is_test=False, event_type=BATCH_EVENT)
 _TAKES_TURN = Q(finished_at=None, is_sleeping=False, is_test=False) & ~Q(held_reason=HeldReason.BATCH)
 _of_record = Run.unscoped.filter(automation=OuterRef("automation"), key=OuterRef("key"), is_test=False)
 _earlier_of_record = _of_record.filter(IS_OPEN, pk__lt=OuterRef("pk"))
 
 # An annotation for the claim's own query. Where it is false for a new run, order needs no query at all.
-HAS_EARLIER_RUN = Case(When(_HAS_RECORD, then=Exists(_earlier_of_record)), default=False)
+HAS_EARLIER_RUN = Case(When(_HAS_ORDER, then=Exists(_earlier_of_record)), default=False)
 _EARLIER_RUN_OF_RECORD = Case(
-    When(_HAS_RECORD, then=Subquery(_earlier_of_record.filter(_TAKES_TURN).order_by("-pk").values("pk")[:1]))
+    When(_HAS_ORDER, then=Subquery(_earlier_of_record.filter(_TAKES_TURN).order_by("-pk").values("pk")[:1]))
 )
 # The last earlier run that is queued, or else waiting. Both are read in one statement, because a waiting run may be
 # woken at any moment. Comparing rows makes each a step into an index: asked with `=`, PostgreSQL may prefer to read
@@ -83,7 +86,7 @@ _in_line = PreparedQuery(
     Run.unscoped.filter(pk__in=IDS, is_test=False).annotate(earlier_id=_EARLIER_RUN_OF_AUTOMATION), _Follower
 )
 _by_record = PreparedQuery(
-    Run.unscoped.filter(_HAS_RECORD, pk__in=IDS).annotate(
+    Run.unscoped.filter(_HAS_ORDER, pk__in=IDS).annotate(
         earlier_id=_EARLIER_RUN_OF_RECORD, is_busy=Exists(_of_record.filter(status=Status.RUNNING))
     ),
     RecordTurn,
@@ -98,6 +101,13 @@ def record_turns(run_ids: Collection[str]) -> list[RecordTurn]:
 def behind_another(run_ids: Collection[str]) -> set[str]:
     """Those of these runs that must let an earlier run of their automation go first, under `concurrency: 1`."""
     return {run.id for run in _in_line.rows(ids=run_ids) if run.earlier_id} if run_ids else set()
+
+
+def ready_for_batch(automation_id: str) -> QuerySet[Run]:
+    """The collected events, without those that wait for an earlier run of their record, such as one of a flood."""
+    collected = Run.unscoped.filter(automation=automation_id, status=Status.HELD, held_reason=HeldReason.BATCH)
+    earlier = _earlier_of_record.filter(_TAKES_TURN).exclude(event_type=BATCH_EVENT)
+    return collected.exclude(_HAS_RECORD & Exists(earlier))
 
 
 def block_followers(automation_id: str, *, whole_automation: bool) -> None:
@@ -148,6 +158,9 @@ def supersede(run_ids: Collection[str], later_id: str, now: datetime) -> None:
 def supersede_earlier_runs(run_id: str, compiled: CompiledVersion, now: datetime) -> None:
     """Supersedes the failing runs of this run's record that would now overwrite what it has delivered."""
     run = Run.unscoped.defer("payload").get(pk=run_id)
+    if run.event_type == BATCH_EVENT:
+        # An earlier batch has other records too, which this one has not delivered.
+        return
     earlier = _same_record(run, compiled).filter(IS_OPEN, failing_since__isnull=False, pk__lt=run.pk)
     if run.replay_of:
         # A replay repeats an old event, so it replaces none that came after that.

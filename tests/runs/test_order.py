@@ -228,3 +228,58 @@ def test_no_mix_of_failures_and_retries_delivers_a_stale_version(flow, sink, clo
     for id, version in enumerate(versions):
         assert states(sink, id) == sorted(set(states(sink, id)))
         assert states(sink, id)[-1] == version
+
+
+DAILY = {"every": "daily"}
+
+
+def test_a_batch_waits_for_the_retry_of_an_earlier_one(flow, sink, clock):
+    sink.refusal = lambda body: body == [order("paid")] and DOWN
+    flow.create(CHANGES, [flow.step(retry=LATER)], batch=DAILY)
+    for listing in ([], [order("paid")], [order("shipped")]):
+        flow.poll(listing)
+    assert standing(flow) == ["retry", "turn"]
+    sink.recover()
+    work_for(clock, 15, 15)
+    assert sink.accepted == [[order("paid")], [order("shipped")]]
+
+
+def test_a_failed_batch_holds_back_no_later_one_and_is_not_superseded(flow, sink):
+    sink.refusal = lambda body: body == [order("paid")] and REFUSED
+    flow.create(CHANGES, batch=DAILY)
+    for listing in ([], [order("paid")], [order("paid"), order("new", 2)]):
+        flow.poll(listing)
+    sink.recover()
+    flow.do("runs/retry")
+    work()
+    assert sink.accepted == [[order("new", 2)], [order("paid")]]
+
+
+@pytest.fixture
+def update_behind_a_flood(flow, sink):
+    flow.create(CHANGES | {"hold_above": 2, "sort": "id"}, batch=DAILY)
+    flow.do("publish")
+    others = [order("new", 2), order("new", 3)]
+    for listing in ([], [order("paid"), *others], [order("shipped"), *others, order("new", 4)]):
+        flow.poll(listing)
+    assert sink.accepted == [[order("new", 4)]]
+    sink.accepted.clear()
+
+
+@pytest.mark.parametrize(
+    ("verb", "released"), [("release", [order("paid"), order("new", 2), order("new", 3)]), ("discard", [])]
+)
+def test_a_batch_leaves_out_an_event_until_its_turn_has_come(flow, sink, update_behind_a_flood, verb, released):
+    flow.do(f"runs/{verb}")
+    flow.poll()
+    assert sink.accepted == [[*released, order("shipped")]]
+
+
+def test_an_event_that_the_last_batch_left_out_runs_by_itself_in_its_turn(flow, sink, update_behind_a_flood):
+    flow.edit(batch=None)
+    flow.do("publish")
+    work()
+    assert sink.accepted == []
+    flow.do("runs/release")
+    work()
+    assert states(sink) == ["paid", "shipped"]
