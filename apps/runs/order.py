@@ -30,10 +30,20 @@ _TAKES_TURN = Q(finished_at=None, is_sleeping=False, is_test=False) & ~Q(held_re
 _of_record = Run.unscoped.filter(automation=OuterRef("automation"), key=OuterRef("key"), is_test=False)
 _earlier_of_record = _of_record.filter(IS_OPEN, pk__lt=OuterRef("pk"))
 
+# After an edit has taken `batch` away, the last batches may still hold events of any record.
+_earlier_batches = Run.unscoped.filter(
+    IS_OPEN, _TAKES_TURN, automation=OuterRef("automation"), key="", event_type=BATCH_EVENT, pk__lt=OuterRef("pk")
+)
+
+
+def _last_of(runs: QuerySet[Run]) -> Subquery:
+    return Subquery(runs.order_by("-pk").values("pk")[:1])
+
+
 # An annotation for the claim's own query. Where it is false for a new run, order needs no query at all.
-HAS_EARLIER_RUN = Case(When(_HAS_ORDER, then=Exists(_earlier_of_record)), default=False)
+HAS_EARLIER_RUN = Case(When(_HAS_ORDER, then=Exists(_earlier_of_record) | Exists(_earlier_batches)), default=False)
 _EARLIER_RUN_OF_RECORD = Case(
-    When(_HAS_ORDER, then=Subquery(_earlier_of_record.filter(_TAKES_TURN).order_by("-pk").values("pk")[:1]))
+    When(_HAS_ORDER, then=Coalesce(_last_of(_earlier_of_record.filter(_TAKES_TURN)), _last_of(_earlier_batches)))
 )
 # The last earlier run that is queued, or else waiting. Both are read in one statement, because a waiting run may be
 # woken at any moment. Comparing rows makes each a step into an index: asked with `=`, PostgreSQL may prefer to read

@@ -244,6 +244,20 @@ def test_a_batch_waits_for_the_retry_of_an_earlier_one(flow, sink, clock):
     assert sink.accepted == [[order("paid")], [order("shipped")]]
 
 
+def test_once_batch_is_taken_away_runs_wait_for_the_retry_of_the_last_one(flow, sink, clock):
+    sink.refusal = lambda body: body == [order("paid")] and DOWN
+    flow.create(CHANGES, [flow.step(retry=LATER)], batch=DAILY)
+    for listing in ([], [order("paid")]):
+        flow.poll(listing)
+    flow.edit(batch=None)
+    for state in ("shipped", "delivered"):
+        flow.poll([order(state)])
+    assert standing(flow) == ["retry", "turn", "turn"]
+    sink.recover()
+    work_for(clock, 60, 15)
+    assert sink.accepted == [[order("paid")], order("shipped"), order("delivered")]
+
+
 def test_a_failed_batch_holds_back_no_later_one_and_is_not_superseded(flow, sink):
     sink.refusal = lambda body: body == [order("paid")] and REFUSED
     flow.create(CHANGES, batch=DAILY)
