@@ -404,6 +404,15 @@ def test_text_from_an_input_method_is_saved_at_once(hands, owner, view, saved_by
     assert Automation.unscoped.get().draft.definition["steps"][0]["json"] == {"text": "Hello한글"}
 
 
+def test_several_lines_that_are_entered_at_once_replace_the_yaml(hands, owner):
+    page = hands.open(owner, document()).page
+    hands.press("YAML")
+    page.locator(".CodeMirror").click()
+    page.keyboard.press("Control+a")
+    page.keyboard.insert_text("name: Dictated\ntrigger:\n  type: manual\n")
+    assert same_document(hands.save(), {"name": "Dictated", "trigger": {"type": "manual"}})
+
+
 def test_what_is_typed_outlasts_the_tab_and_the_session(hands, owner):
     page = hands.open(owner, document()).page
     hands.add("Send an email")

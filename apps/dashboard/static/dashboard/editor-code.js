@@ -39,6 +39,13 @@
     reading.then(() => event.detail.issueRequest(true));
   });
 
+  // CodeMirror cannot read back several lines that the browser has put in at once, as it does for dictation.
+  const insertLines = (code, event) => {
+    if (event.inputType !== "insertText" || !event.data?.includes("\n")) return;
+    event.preventDefault();
+    code.replaceSelection(event.data);
+  };
+
   const create = (textarea) => {
     const isYaml = textarea.dataset.code === "yaml";
     const code = CodeMirror((element) => textarea.after(element), {
@@ -63,6 +70,7 @@
     code.addOverlay(expressions);
     if (isYaml) useTabs(code);
     for (const name of ["input", "compositionend"]) code.getInputField().addEventListener(name, noteInput);
+    code.getInputField().addEventListener("beforeinput", (event) => insertLines(code, event));
     code.on("changes", () => {
       textarea.value = code.getValue();
       textarea.dispatchEvent(new Event("input", { bubbles: true }));
