@@ -81,6 +81,12 @@ def email(**fields):
     return {"id": "mail", "type": "email", "to": "Owner@Example.com", "subject": "Hello"} | fields
 
 
+@pytest.mark.parametrize("text", ["=?utf-8?b?aGk=?=", "Café =?utf-8?b?aGk=?= " * 8 + "end"])
+def test_a_subject_that_looks_encoded_arrives_as_it_was_written(flow, mailbox, text):
+    flow.run_steps([email(subject="{{ trigger }}")], text)
+    assert [message["Subject"] for message in mailbox.messages] == [text]
+
+
 def test_a_record_cannot_add_a_header_to_an_email(flow, mailbox):
     text = "Café\r\nBcc: other@example.net"
     assert flow.run_steps([email(subject="{{ trigger }}", text="{{ trigger }}")], text)["status"] == "succeeded"

@@ -3,6 +3,7 @@ import re
 import smtplib
 from collections.abc import Iterable
 from email.encoders import encode_base64
+from email.header import Header
 from email.mime.base import MIMEBase
 from email.utils import parseaddr
 from typing import Annotated, Any, ClassVar, Literal
@@ -103,7 +104,7 @@ class EmailStep(BaseStep):
         if not to or len(to) + len(cc) > MAX_RECIPIENTS:
             raise ExecutionError(f"An email needs between 1 and {MAX_RECIPIENTS} recipients, with one in `to`.")
         reply_to = await _addresses("reply_to", self.reply_to, scope)
-        subject = " ".join(storable(await Template.parse(self.subject).text(scope)).split())[:MAX_SUBJECT_LENGTH]
+        subject = _as_subject(await Template.parse(self.subject).text(scope))
         text = storable(await Template.parse(self.text).text(scope))
         html = storable(xml_text(await Template.parse(self.html).resolve(scope)))
         check_size(text + html, "The email")
@@ -113,6 +114,14 @@ class EmailStep(BaseStep):
         if html:
             message.attach_alternative(html, "text/html")
         return message
+
+
+def _as_subject(text: str) -> str:
+    subject = " ".join(storable(text).split())[:MAX_SUBJECT_LENGTH]
+    if "=?" not in subject:
+        return subject
+    # Django sends ASCII as it stands, and a mail program would then decode what looks like an encoded word.
+    return Header(subject, "utf-8", header_name="Subject").encode(linesep="")
 
 
 async def _values(templates: Iterable[str], scope: Scope) -> list[Any]:
