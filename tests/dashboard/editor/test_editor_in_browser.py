@@ -404,6 +404,32 @@ def test_text_from_an_input_method_is_saved_at_once(hands, owner, view, saved_by
     assert Automation.unscoped.get().draft.definition["steps"][0]["json"] == {"text": "Hello한글"}
 
 
+@pytest.mark.parametrize("is_composed", [True, False])
+@pytest.mark.parametrize("pressed", ["Save", "Run only if"])
+def test_text_from_an_input_method_is_kept_beside_a_bracket(hands, owner, pressed, is_composed):
+    step = {"id": "hook", "type": "webhook", "url": "https://example.com", "json": "{{ trigger.name }}"}
+    page = hands.open(owner, document(steps=[step])).page
+    hands.press("2. Hook")
+    page.locator(".CodeMirror").click()
+    page.keyboard.press("End")
+    expect(page.locator(".code-bracket")).to_have_text(["{", "}"])
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
+    if is_composed:
+        composition = {"text": "님", "selectionStart": 1, "selectionEnd": 1}
+        page.context.new_cdp_session(page).send("Input.imeSetComposition", composition)
+    else:
+        page.keyboard.insert_text("님")
+
+    old = page.wait_for_selector("#editor")
+    page.get_by_text(pressed, exact=True).click()
+    if pressed != "Save":
+        page.get_by_role("button", name="Save", exact=True).click()
+    page.clock.resume()
+    old.wait_for_element_state("hidden")
+    assert Automation.unscoped.get().draft.definition["steps"][0]["json"] == "{{ trigger.name }}님"
+
+
 def test_several_lines_that_are_entered_at_once_replace_the_yaml(hands, owner):
     page = hands.open(owner, document()).page
     hands.press("YAML")

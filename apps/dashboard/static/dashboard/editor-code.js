@@ -46,6 +46,21 @@
     code.replaceSelection(event.data);
   };
 
+  // Drawing a line again drops the text that has not been read yet. The `matchBrackets` option does that when the field
+  // is left, so these marks change only when the cursor moves.
+  const markBrackets = (code) => {
+    let marks = [];
+    code.on("cursorActivity", () => {
+      marks.forEach((mark) => mark.clear());
+      const pair = !code.somethingSelected() && code.findMatchingBracket(code.getCursor());
+      marks = [pair?.from, pair?.to]
+        .filter(Boolean)
+        .map(({ line, ch }) => code.markText({ line, ch }, { line, ch: ch + 1 }, { className: "code-bracket" }));
+    });
+  };
+
+  const drawAgain = (code) => (reading ? reading.then(() => drawAgain(code)) : code.refresh());
+
   const create = (textarea) => {
     const isYaml = textarea.dataset.code === "yaml";
     const code = CodeMirror((element) => textarea.after(element), {
@@ -58,7 +73,6 @@
       readOnly: textarea.matches(":disabled"),
       lineNumbers: true,
       lineWrapping: true,
-      matchBrackets: true,
       viewportMargin: isYaml ? 50 : Infinity,
       extraKeys: { Tab: false, "Shift-Tab": false },
     });
@@ -68,6 +82,7 @@
     code.getInputField().setAttribute("aria-multiline", "true");
     code.getInputField().tabIndex = 0;
     code.addOverlay(expressions);
+    markBrackets(code);
     if (isYaml) useTabs(code);
     for (const name of ["input", "compositionend"]) code.getInputField().addEventListener(name, noteInput);
     code.getInputField().addEventListener("beforeinput", (event) => insertLines(code, event));
@@ -99,7 +114,7 @@
   // CodeMirror measures its text, so it starts only once it can be seen.
   const attach = (within) => {
     for (const textarea of within.querySelectorAll("[data-code]")) {
-      if (editors.has(textarea)) editors.get(textarea).refresh();
+      if (editors.has(textarea)) drawAgain(editors.get(textarea));
       else if (textarea.checkVisibility()) create(textarea);
     }
     showNotes(within);
