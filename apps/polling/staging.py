@@ -4,6 +4,7 @@ They are stored with their identities, so whichever poll finds them there, after
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 from django.db.models.functions import Length
@@ -49,6 +50,22 @@ class Staged(NamedTuple):
 
 def in_order(events: list[Event], sort: str | None) -> list[Event]:
     return _sorted(events, _sort_values(events, sort), sort) if sort else events
+
+
+def is_listed_in_reverse(records: Sequence[Any], sort: str) -> bool:
+    """Whether `sort` names a time, and the records are in exactly the opposite order of it."""
+    path = Path.parse(sort.removeprefix("-"))
+    values = (_sort_value(path.get(record)) for record in records)
+    times = (as_time(value) for value in values if value is not None)
+    is_reversed = False
+    for above, below in pairwise(times):
+        if above is None or below is None:
+            return False
+        if above != below:
+            is_reversed = (above < below) == sort.startswith("-")
+            if not is_reversed:
+                return False
+    return is_reversed
 
 
 def staged_rows(events: list[Event], runs: list[NewRun], context: PollContext) -> list[StagedRow]:
@@ -120,10 +137,12 @@ def _list_after(requests: list[tuple[str, str]]) -> list[list[Staged]]:
 
 
 def _sort_values(events: Sequence[Event], sort: str | None) -> list[Any]:
+    """Each event's value, which is in a list of its own if its source lists in reverse."""
     if not sort:
         return [None] * len(events)
     path = Path.parse(sort.removeprefix("-"))
-    return [_sort_value(path.get(event.record)) for event in events]
+    values = (_sort_value(path.get(event.record)) for event in events)
+    return [[value] if event.is_listed_in_reverse else value for event, value in zip(events, values, strict=True)]
 
 
 def _sort_value(value: Any) -> Any:
@@ -134,7 +153,11 @@ def _sort_value(value: Any) -> Any:
 
 def _sorted(items: list[Item], values: list[Any], sort: str) -> list[Item]:
     """By their values: as numbers if all are, else as times if all are, else as text. Those with none go last."""
-    present = [index for index, value in enumerate(values) if value is not None]
+    # Times are often good only to a second or a day, so the source's order has to settle those that are equal.
+    in_reverse = [index for index, value in enumerate(values) if isinstance(value, list)]
+    in_turn = [index for index, value in enumerate(values) if not isinstance(value, list)]
+    values = [value[0] if isinstance(value, list) else value for value in values]
+    present = [index for index in in_reverse[::-1] + in_turn if values[index] is not None]
     keys: dict[int, Any] = {}
     for read in (as_number, as_time, as_text):
         keys = {index: read(values[index]) for index in present}

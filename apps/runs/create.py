@@ -49,6 +49,8 @@ class Event(msgspec.Struct):
     # The secrets that the stored event echoes.
     secrets: Sequence[str] = ()
     depth: int = 1
+    # Whether its source lists by the time that `sort` names, in the opposite direction.
+    is_listed_in_reverse: bool = False
 
     def summary(self) -> dict[str, Any]:
         """The `event` of expressions."""

@@ -112,6 +112,35 @@ def test_sort_spans_all_the_commits_of_a_poll_and_a_crash(flow, commits):
     assert all(record["raw__body"] == records(3, 1, 10, 2, 4) for record in delivered)
 
 
+@pytest.mark.parametrize("commits", range(7))
+def test_equal_times_of_a_newest_first_source_start_oldest_first_across_commits(flow, commits):
+    flow.create({"first_poll": "run", "sort": "at"}, concurrency=1)
+    days = {5: 3, 4: 2, 3: 2, 2: 2, 1: 1}
+    interrupt(flow, [{"id": id, "at": f"2027-01-0{day}"} for id, day in days.items()], commits)
+    flow.poll()
+    assert [record["id"] for record in flow.delivered()] == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("sort", "listed", "expected"),
+    [
+        ("at", {3: "2027-01-02", 2: "2027-01-02", 1: "2027-01-01"}, [2, 3]),
+        ("at", {3: 1803891601, 2: 1803891601, 1: 1803891600}, [2, 3]),
+        ("at", {1: "2027-01-01", 2: "2027-01-02", 3: "2027-01-02"}, [2, 3]),
+        ("-at", {1: "2027-01-01", 2: "2027-01-02", 3: "2027-01-02"}, [3, 2]),
+        ("-at", {3: "2027-01-02", 2: "2027-01-02", 1: "2027-01-01"}, [3, 2]),
+        ("at", {2: "2027-01-02", 3: "2027-01-02", 1: "2027-01-01", 4: "2027-01-03"}, [2, 3, 4]),
+        ("at", {2: "low", 3: "low", 1: "high"}, [2, 3]),
+        ("at", {2: 2, 3: 2, 1: 1}, [2, 3]),
+    ],
+)
+def test_the_whole_listing_settles_the_order_of_new_records_with_equal_times(flow, sort, listed, expected):
+    flow.create({"sort": sort}, concurrency=1)
+    flow.poll([{"id": 1, "at": listed[1]}])
+    flow.poll([{"id": id, "at": at} for id, at in listed.items()])
+    assert [record["id"] for record in flow.delivered()] == expected
+
+
 @pytest.mark.parametrize("commits", range(6))
 def test_a_flood_is_held_whole_whichever_commit_it_stopped_at(flow, commits):
     flow.create({"first_poll": "run", "hold_above": 4})

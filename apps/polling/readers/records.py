@@ -13,7 +13,7 @@ from apps.common.work import ACCOUNT_SHARE, GUARANTEED, Work, current_work
 from apps.expressions.coercion import as_time
 from apps.outbound.request import OutboundRequest
 from apps.outbound.response import OutboundResponse
-from apps.polling import pagination
+from apps.polling import pagination, staging
 from apps.polling.context import PollContext
 from apps.polling.diff import ListingDiff, PageDiff
 from apps.polling.discovery.pages import FirstPage, more_pages_warning, round_count_warning
@@ -93,6 +93,7 @@ class RecordReader(SourceReader):
         self._head: CachedResponse | None = None
         self._checkpoint: Any = None
         self._has_just_resumed = False
+        self._has_shown_reverse_order = False
 
     async def _read(self) -> None:
         self.request = await self.fetch.first_request(self.state)
@@ -304,13 +305,24 @@ class RecordReader(SourceReader):
         self.state.cached = None
         self.state.cursor = cursor
         cursor.is_whole &= page.extracted.is_whole
+        is_in_reverse = bool(difference.changed) and await self._is_listed_in_reverse(page)
         # A large page is committed in parts, so that nobody waits for it. After a crash it is read again.
         for number, keys in enumerate(chunks(difference.changed, CHUNK)):
             if number and can_be_split:
                 await self._commit_if_due()
             events = await offload(RECORD_SIZE * len(keys), self.diff.remember, difference, keys)
+            for event in events.passed:
+                event.is_listed_in_reverse = is_in_reverse
             self._fire(events, page.request, page.body)
         return difference
+
+    async def _is_listed_in_reverse(self, page: _Page) -> bool:
+        """Whether this page or one above it shows that. Known records count, since the new ones may share a time."""
+        if self.trigger.sort and not self._has_shown_reverse_order:
+            self._has_shown_reverse_order = await offload(
+                page.size, staging.is_listed_in_reverse, page.extracted.records, self.trigger.sort
+            )
+        return self._has_shown_reverse_order
 
     async def _check_fields(self, difference: PageDiff, is_baseline: bool) -> None:
         """Notes whether the page's records lack a field that the automation names, and that earlier ones had."""
