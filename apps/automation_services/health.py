@@ -151,7 +151,7 @@ class Health:
 
     @property
     def waiting_runs(self) -> int:
-        """How many records are not delivered yet because of the problems."""
+        """How many runs the problems hold up. A batch is one run, however many records it has."""
         return sum(problem.runs + problem.queued_runs for problem in self.problems)
 
     @property

@@ -40,7 +40,7 @@ class HealthSerializer(serializers.Serializer):
     state = serializers.ChoiceField(HealthState.choices)
     reason = serializers.CharField(allow_null=True, help_text="The first problem and its cause, in a sentence.")
     since = serializers.DateTimeField(allow_null=True)
-    waiting_runs = serializers.IntegerField(help_text="How many records the problems keep from being delivered.")
+    waiting_runs = serializers.IntegerField(help_text="How many runs the problems hold up. A batch is one run.")
     problems = ProblemSerializer(many=True, help_text="The most pressing first.")
 
 

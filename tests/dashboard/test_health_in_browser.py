@@ -23,7 +23,7 @@ def test_from_a_dead_receiver_to_every_record_delivered_once(page, flow, server)
     row = page.get_by_role("row", name="Orders")
     expect(row).to_contain_text("Failing")
     expect(row).to_contain_text("This service has moved")
-    expect(row).to_contain_text("5 records wait")
+    expect(row).to_contain_text("5 runs wait")
     screenshot(page, "failing-dashboard")
 
     refused = len(server.received("/old"))
@@ -135,3 +135,17 @@ def test_a_problem_that_is_as_it_is_meant_can_be_dismissed(page, flow):
     expect(page.locator("#overview")).not_to_contain_text("No poll has found a record")
     flow.poll()
     assert flow.api.get(flow.path)["health"]["state"] == "ok"
+
+
+def test_a_failed_batch_of_several_records_is_counted_as_one_run(page, flow, server):
+    flow.routes["/gone"] = Answer("Not here", 404)
+    flow.create({"first_poll": "run"}, [flow.step(url=f"{server.url}/gone")], batch={"cron": "0 8 1 1 *"})
+    flow.routes["/source"] = orders(range(1, 8))
+    flow.do("publish")
+    work()
+    flow.poll()
+
+    page.goto("/")
+    row = page.get_by_role("row", name="Orders")
+    expect(row).to_contain_text("1 run has failed")
+    expect(row).to_contain_text("1 run waits")
