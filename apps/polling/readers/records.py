@@ -93,7 +93,7 @@ class RecordReader(SourceReader):
         self._head: CachedResponse | None = None
         self._checkpoint: Any = None
         self._has_just_resumed = False
-        self._has_shown_reverse_order = False
+        self._is_listed_in_reverse = False
 
     async def _read(self) -> None:
         self.request = await self.fetch.first_request(self.state)
@@ -305,24 +305,24 @@ class RecordReader(SourceReader):
         self.state.cached = None
         self.state.cursor = cursor
         cursor.is_whole &= page.extracted.is_whole
-        is_in_reverse = bool(difference.changed) and await self._is_listed_in_reverse(page)
+        if len(difference.changed) > 1:
+            await self._note_direction(page)
         # A large page is committed in parts, so that nobody waits for it. After a crash it is read again.
         for number, keys in enumerate(chunks(difference.changed, CHUNK)):
             if number and can_be_split:
                 await self._commit_if_due()
             events = await offload(RECORD_SIZE * len(keys), self.diff.remember, difference, keys)
             for event in events.passed:
-                event.is_listed_in_reverse = is_in_reverse
+                event.is_listed_in_reverse = self._is_listed_in_reverse
             self._fire(events, page.request, page.body)
         return difference
 
-    async def _is_listed_in_reverse(self, page: _Page) -> bool:
-        """Whether this page or one above it shows that. Known records count, since the new ones may share a time."""
-        if self.trigger.sort and not self._has_shown_reverse_order:
-            self._has_shown_reverse_order = await offload(
+    async def _note_direction(self, page: _Page) -> None:
+        """Notes whether the source lists against `sort`. Known records count, since the new ones may share a time."""
+        if self.trigger.sort and not self._is_listed_in_reverse:
+            self._is_listed_in_reverse = await offload(
                 page.size, staging.is_listed_in_reverse, page.extracted.records, self.trigger.sort
             )
-        return self._has_shown_reverse_order
 
     async def _check_fields(self, difference: PageDiff, is_baseline: bool) -> None:
         """Notes whether the page's records lack a field that the automation names, and that earlier ones had."""
