@@ -27,6 +27,7 @@ class AutoRetries:
     compiled: CompiledVersion
     is_asked_for: bool
     retried: list[str] = field(default_factory=list)
+    overtaken: list[str] = field(default_factory=list)
     # After a Reset with `first_poll: run` the record has a new run, which must not be doubled.
     superseded: list[str] = field(default_factory=list)
     postponed: dict[datetime | None, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -35,9 +36,11 @@ class AutoRetries:
         failed = Run.unscoped.filter(MAY_BE_RESENT)
         if self.retried and self.is_asked_for:
             reopen_lanes(self.compiled.automation_id, timezone.now())
+        # A later run may have been delivered while the poll went on.
         last_delivered = overtaken_before(self.compiled) if self.retried else ""
         for chunk in chunks(self.retried):
             failed.filter(pk__in=chunk, pk__gt=last_delivered).update(auto_retries=F("auto_retries") + 1, **requeued())
+        for chunk in chunks(self.retried + self.overtaken):
             failed.filter(pk__in=chunk).update(auto_retry_at=None)
         for chunk in chunks(self.superseded):
             Run.unscoped.filter(pk__in=chunk).update(origin="", auto_retry_at=None)
@@ -61,7 +64,7 @@ async def plan_auto_retries(claimed: ClaimedPoll, result: PollResult) -> AutoRet
         if (run.origin, key) in fired:
             plan.superseded.append(run.id)
         elif key in listed.get(run.origin, ()):
-            plan.retried.append(run.id)
+            (plan.overtaken if run.id < claimed.overtaken_before else plan.retried).append(run.id)
         elif may_postpone:
             due_at = next_auto_retry(run.auto_retries + 1, run.created_at, result.context.started_at)
             plan.postponed[due_at].append(run.id)

@@ -31,7 +31,7 @@ from apps.runs.in_flight import RequestSlots
 from apps.runs.lanes import load_known_lanes
 from apps.runs.models import Run
 from apps.runs.queues import CalledPoll
-from apps.runs.retries import MAY_BE_RESENT, UNLISTED_EVENTS
+from apps.runs.retries import MAY_BE_RESENT, UNLISTED_EVENTS, overtaken_before
 from apps.schedules.timetable import Timetable
 
 BATCH = 1000
@@ -90,6 +90,8 @@ class ClaimedPoll(msgspec.Struct):
     sources: dict[str, StoredSource]
     replaced_sources: Sequence[ReplacedSource]
     failed_runs: Sequence[FailedRun]
+    # Failed runs with an id below this are not retried, since a later run has been delivered.
+    overtaken_before: str
     is_scheduled: bool
     known_lanes: set[str]
     has_staged_events: bool
@@ -298,6 +300,11 @@ def _lease(
     failed_runs = defaultdict(list)
     for run in (_runs_due_for_retry if is_scheduled else _all_failed_runs).rows(ids=ids, now=now):
         failed_runs[run.automation_id].append(run)
+    overtaken = {each.automation_id: overtaken_before(each) for each in versions if each.automation_id in failed_runs}
+    for compiled in versions:
+        id = compiled.automation_id
+        if is_scheduled and id in failed_runs and compiled.document.concurrency == 1:
+            failed_runs[id] = _due_with_the_oldest(id, failed_runs[id], overtaken[id])
     return [
         ClaimedPoll(
             lease=lease,
@@ -308,6 +315,7 @@ def _lease(
             sources=sources[compiled.automation_id],
             replaced_sources=replaced.get(compiled.automation_id, ()),
             failed_runs=failed_runs.get(compiled.automation_id, ()),
+            overtaken_before=overtaken.get(compiled.automation_id, ""),
             is_scheduled=is_scheduled,
             known_lanes=known_lanes[compiled.automation_id],
             has_staged_events=compiled.automation_id in with_staged_events,
@@ -316,6 +324,17 @@ def _lease(
         )
         for poller, compiled, request_slots in chosen
     ]
+
+
+def _due_with_the_oldest(automation_id: str, due: list[FailedRun], last_delivered: str) -> list[FailedRun]:
+    """The failed runs for one poll under `concurrency: 1`: all when the oldest is due, and else only the overtaken."""
+    # By their own times a later run could succeed first, and no poll would then retry those before it.
+    overtaken = [run for run in due if run.id < last_delivered]
+    pending = Run.unscoped.filter(automation=automation_id, auto_retry_at__isnull=False, pk__gt=last_delivered)
+    oldest = pending.order_by("pk").values_list("pk", flat=True).first()
+    if all(run.id != oldest for run in due):
+        return overtaken
+    return overtaken + [FailedRun(*row) for row in pending.values_list(*FailedRun._fields)]
 
 
 def _replaced_sources(sources: list[StoredSource]) -> dict[str, list[ReplacedSource]]:

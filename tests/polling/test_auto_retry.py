@@ -158,3 +158,40 @@ def test_retry_after_postpones_scheduled_polls_only(flow, server, clock):
     clock.shift(21)
     work()
     assert len(server.requests) == 3
+
+
+def test_under_concurrency_one_failed_runs_are_retried_together_and_in_order(flow, clock):
+    numbers = list(range(1, 13))
+    flow.routes |= {"/source": records(*numbers), "/sink": REFUSED}
+    flow.create({"first_poll": "run", "sort": "id"}, concurrency=1, schedule={"every": "1s"})
+    flow.poll()
+    flow.poll()
+    flow.do("publish")
+    work()
+    assert ids(flow) == numbers * 3
+    flow.routes["/sink"] = {}
+    work_for(clock, 40)
+    assert ids(flow) == numbers
+    assert {run["status"] for run in flow.runs()} == {"succeeded"}
+
+
+def test_under_concurrency_one_a_new_failure_is_not_retried_ahead_of_an_old_one(flow, clock):
+    flow.routes |= {"/source": records(1), "/sink": REFUSED}
+    flow.create({"first_poll": "run", "sort": "id"}, concurrency=1, schedule={"every": "1s"})
+    flow.do("publish")
+    work_for(clock, 12)
+    flow.routes |= {"/source": records(1, 2), "/sink": in_turn(REFUSED, {})}
+    work_for(clock, 40)
+    assert ids(flow) == [1, 1, 1, 2, 1, 2]
+    assert {run["status"] for run in flow.runs()} == {"succeeded"}
+
+
+def test_an_overtaken_run_delays_no_retry_and_is_not_counted_as_retried(flow, clock):
+    flow.routes |= {"/source": records(1), "/sink": REFUSED}
+    flow.create({"first_poll": "run", "sort": "id"}, concurrency=1, schedule={"every": "1s"})
+    flow.do("publish")
+    work_for(clock, 12)
+    flow.routes |= {"/source": records(1, 2, 3), "/sink": in_turn({}, REFUSED, {})}
+    work_for(clock, 4)
+    assert ids(flow) == [1, 1, 1, 2, 3, 3]
+    assert flow.do("run")["retried"] == 0
