@@ -9,11 +9,13 @@ from django.utils import timezone
 from apps.automations.compiled import current_version
 from apps.automations.models import Automation
 from apps.common.concurrency import AccountSlots
+from apps.common.db.prepared import fetch_rows
 from apps.credentials.masking import Masker
 from apps.engine import leases, worker
 from apps.polling.models import Poller, Source
 from apps.runs.create import Event, insert_runs, new_runs
 from apps.runs.models import Run, Status
+from tests.support.processes import wait_for
 
 pytestmark = [
     pytest.mark.django_db(transaction=True),
@@ -40,6 +42,12 @@ def without_statistics(transactional_db):
 def execute(sql):
     with connection.cursor() as cursor:
         cursor.execute(sql)
+
+
+def wait_for_earlier_transactions():
+    """PostgreSQL marks no index entry as dead while an earlier transaction is open, even in another test's database."""
+    [(newest,)] = fetch_rows("SELECT txid_current()")
+    wait_for(lambda: fetch_rows("SELECT txid_snapshot_xmin(txid_current_snapshot())")[0][0] > newest)
 
 
 def claim_and_count():
@@ -87,6 +95,7 @@ def test_a_claim_does_not_go_on_reading_runs_that_have_ended(flow):
     ended = Run.unscoped.filter(pk__in=Run.unscoped.order_by("pk").values("pk")[:2900])
     ended.update(status=Status.RUNNING)
     ended.update(status=Status.SUCCEEDED, finished_at=timezone.now())
+    wait_for_earlier_transactions()
     claim_and_count()
     Run.unscoped.filter(status=Status.RUNNING).update(status=Status.SUCCEEDED, finished_at=timezone.now())
     claimed, rows = claim_and_count()
