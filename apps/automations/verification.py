@@ -66,7 +66,7 @@ class Verification(StrictModel):
         digest = mac.digest()
         spellings = (digest.hex().encode(), digest.hex().upper().encode(), base64.b64encode(digest))
         if not any(hmac.compare_digest(each.encode(), right) for each in signed.signatures for right in spellings):
-            raise BadSignature("The signature does not match. Check that both sides have the same secret.")
+            raise BadSignature(f"The signature does not match. {_advice(headers)}")
         if signed.timestamp is not None and not _is_recent(signed.timestamp):
             raise BadSignature(f"The signature's timestamp is more than {in_words(TOLERANCE)} from this server's time.")
 
@@ -121,6 +121,13 @@ _SCHEMES: dict[str, Callable[[Headers], _Signed]] = {
     "stripe": _stripe,
     "slack": _slack,
 }
+
+
+def _advice(headers: Headers) -> str:
+    if headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
+        # Gitea signs the JSON, and then puts it into a form.
+        return "Check that both sides have the same secret and, if the sender can send JSON, choose that over a form."
+    return "Check that both sides have the same secret."
 
 
 def _required(headers: Headers, name: str) -> str:

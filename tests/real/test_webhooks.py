@@ -1,6 +1,6 @@
 """Gitea's signed webhooks, sent to a live server."""
 
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -46,3 +46,22 @@ def test_a_signed_delivery_starts_one_run_and_a_wrongly_signed_one_none(flow, ap
     assert sorted(answers, key=str) == [["filtered", "filtered"], ["started", "repeat"], [401, 401], [401, 401]]
     work()
     assert (Run.unscoped.count(), flow.delivered()) == (1, ["Größe 李"])
+
+
+def test_a_form_whose_json_alone_is_signed_is_refused_with_the_remedy(flow, client, server, gitea):
+    flow.create({"type": "webhook", "verify": {"scheme": "github", "secret": SECRET}})
+    path = urlsplit(flow.do("publish")["webhook_url"]).path
+    server.routes["/relay"] = {}
+    repository = gitea.create_repository()
+    config = {"url": f"{server.url}/relay", "content_type": "form", "secret": SECRET}
+    hook = {"type": "gitea", "active": True, "events": ["issues"], "config": config}
+    gitea.api("POST", f"/repos/{repository}/hooks", hook)
+    gitea.api("POST", f"/repos/{repository}/issues", {"title": "A title"})
+
+    [sent] = wait_for(lambda: server.requests)
+    signed = {"X-Hub-Signature-256": sent.headers["X-Hub-Signature-256"]}
+    refused = client.post(path, sent.body, sent.headers["Content-Type"], headers=signed)
+    assert refused.status_code == 401
+    assert "if the sender can send JSON" in refused.text
+    [payload] = parse_qs(sent.body.decode())["payload"]
+    assert client.post(path, payload, "application/json", headers=signed).status_code == 202
