@@ -161,6 +161,7 @@ class StagedEvent(ScopedModel):
     page_id = KeyField()
     # As JSON, and masked.
     sort_value = models.BinaryField()
+    is_listed_in_reverse = models.BooleanField(default=False)
 
     class Meta:
         indexes = [models.Index(fields=["automation", "id"], name="staged_events_in_order")]

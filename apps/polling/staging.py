@@ -21,8 +21,6 @@ from apps.polling.models import StagedEvent
 from apps.runs.create import Event, NewRun
 from apps.runs.models import HeldReason, Run, Status
 
-Item = TypeVar("Item")
-
 SORTED_CHARACTERS = 200
 BYTES_A_COMMIT = 4 * MEGABYTE
 
@@ -38,6 +36,7 @@ class StagedRow(NamedTuple):
     payload: bytes
     page_id: str
     sort_value: bytes
+    is_listed_in_reverse: bool
 
 
 class Staged(NamedTuple):
@@ -46,6 +45,10 @@ class Staged(NamedTuple):
     id: str
     size: int
     sort_value: Any
+    is_listed_in_reverse: bool
+
+
+Item = TypeVar("Item", Event, Staged)
 
 
 def in_order(events: list[Event], sort: str | None) -> list[Event]:
@@ -81,8 +84,9 @@ def staged_rows(events: list[Event], runs: list[NewRun], context: PollContext) -
             payload=run.payload,
             page_id=run.page_id,
             sort_value=jsontext.dumps(context.masker.data(value)),
+            is_listed_in_reverse=event.is_listed_in_reverse,
         )
-        for run, value in zip(runs, values, strict=True)
+        for event, run, value in zip(events, runs, values, strict=True)
     ]
 
 
@@ -126,23 +130,23 @@ def have_floods(automation_ids: list[str]) -> list[bool]:
 
 
 def _list_after(requests: list[tuple[str, str]]) -> list[list[Staged]]:
-    rows = StagedEvent.unscoped.order_by("pk").values_list("pk", Length("payload"), "sort_value")
+    rows = StagedEvent.unscoped.order_by("pk").values_list(
+        "pk", Length("payload"), "sort_value", "is_listed_in_reverse"
+    )
     return [
         [
-            Staged(id, size, jsontext.loads(bytes(value)))
-            for id, size, value in rows.filter(automation=automation_id, pk__gt=last_id)[:CHUNK]
+            Staged(id, size, jsontext.loads(bytes(value)), is_reversed)
+            for id, size, value, is_reversed in rows.filter(automation=automation_id, pk__gt=last_id)[:CHUNK]
         ]
         for automation_id, last_id in requests
     ]
 
 
 def _sort_values(events: Sequence[Event], sort: str | None) -> list[Any]:
-    """Each event's value, which is in a list of its own if its source lists in reverse."""
     if not sort:
         return [None] * len(events)
     path = Path.parse(sort.removeprefix("-"))
-    values = (_sort_value(path.get(event.record)) for event in events)
-    return [[value] if event.is_listed_in_reverse else value for event, value in zip(events, values, strict=True)]
+    return [_sort_value(path.get(event.record)) for event in events]
 
 
 def _sort_value(value: Any) -> Any:
@@ -154,9 +158,8 @@ def _sort_value(value: Any) -> Any:
 def _sorted(items: list[Item], values: list[Any], sort: str) -> list[Item]:
     """By their values: as numbers if all are, else as times if all are, else as text. Those with none go last."""
     # Times are often good only to a second or a day, so the source's order has to settle those that are equal.
-    in_reverse = [index for index, value in enumerate(values) if isinstance(value, list)]
-    in_turn = [index for index, value in enumerate(values) if not isinstance(value, list)]
-    values = [value[0] if isinstance(value, list) else value for value in values]
+    in_reverse = [index for index, item in enumerate(items) if item.is_listed_in_reverse]
+    in_turn = [index for index, item in enumerate(items) if not item.is_listed_in_reverse]
     present = [index for index in in_reverse[::-1] + in_turn if values[index] is not None]
     keys: dict[int, Any] = {}
     for read in (as_number, as_time, as_text):
