@@ -374,6 +374,17 @@ def test_errors_stand_at_their_line_in_yaml_and_in_a_body(hands, owner):
     expect(page.get_by_role("button", name="Line 8")).to_be_focused()
 
 
+def enter_by_input_method(page, text, is_composed):
+    """Leaves the page's clock paused, since the editor reads such text on a timer that could fire before the save."""
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
+    if is_composed:
+        composition = {"text": text, "selectionStart": len(text), "selectionEnd": len(text)}
+        page.context.new_cdp_session(page).send("Input.imeSetComposition", composition)
+    else:
+        page.keyboard.insert_text(text)
+
+
 @pytest.mark.parametrize("is_composed", [True, False])
 @pytest.mark.parametrize("saved_by", ["button", "shortcut"])
 @pytest.mark.parametrize("view", ["flow", "yaml"])
@@ -385,14 +396,7 @@ def test_text_from_an_input_method_is_saved_at_once(hands, owner, view, saved_by
     page.keyboard.press("End")
     if view == "flow":
         page.keyboard.press("ArrowLeft")
-    # The editor reads such text on a timer, which a slow machine would otherwise let fire before the save.
-    page.clock.install(time=0)
-    page.clock.pause_at(60)
-    if is_composed:
-        composition = {"text": "한글", "selectionStart": 2, "selectionEnd": 2}
-        page.context.new_cdp_session(page).send("Input.imeSetComposition", composition)
-    else:
-        page.keyboard.insert_text("한글")
+    enter_by_input_method(page, "한글", is_composed)
 
     old = page.wait_for_selector("#editor")
     if saved_by == "button":
@@ -413,13 +417,7 @@ def test_text_from_an_input_method_is_kept_beside_a_bracket(hands, owner, presse
     page.locator(".CodeMirror").click()
     page.keyboard.press("End")
     expect(page.locator(".code-bracket")).to_have_text(["{", "}"])
-    page.clock.install(time=0)
-    page.clock.pause_at(60)
-    if is_composed:
-        composition = {"text": "님", "selectionStart": 1, "selectionEnd": 1}
-        page.context.new_cdp_session(page).send("Input.imeSetComposition", composition)
-    else:
-        page.keyboard.insert_text("님")
+    enter_by_input_method(page, "님", is_composed)
 
     old = page.wait_for_selector("#editor")
     page.get_by_text(pressed, exact=True).click()
