@@ -3,7 +3,7 @@
 from apps.automations.compiled import CompiledVersion
 from apps.automations.models import Automation
 from apps.polling.models import Poller
-from apps.polling.state import unpack_state
+from apps.polling.state import owes_existing, unpack_state
 from apps.polling.trigger import source_ids
 
 BASELINE_NOTICE = "It is still taking its baseline. Records that exist already start no runs."
@@ -12,18 +12,17 @@ FIRST_RUNS_NOTICE = "It is still reading its source for the first time. Records 
 
 def new_source_fires_existing(automation: Automation, compiled: CompiledVersion) -> bool:
     """Whether a source that this version reads for the first time starts runs for the records that it has."""
-    pollers = Poller.objects.of(automation.account_id).filter(pk=automation.pk)
-    return _asks_for_existing(compiled) and not pollers.filter(has_succeeded=True).exists()
+    return owes_existing(compiled.poll_trigger, (), has_succeeded=_has_succeeded(automation))
 
 
 def baseline_notice(automation: Automation, live: CompiledVersion | None) -> str:
     """The notice of an automation that is taking its baseline."""
-    if live is None or not _asks_for_existing(live):
+    if live is None:
         return BASELINE_NOTICE
     states = automation.sources.filter(pk__in=source_ids(live)).values_list("state", flat=True)
-    is_owed = new_source_fires_existing(automation, live) or any(unpack_state(each).fires_existing for each in states)
+    is_owed = owes_existing(live.poll_trigger, map(unpack_state, states), has_succeeded=_has_succeeded(automation))
     return FIRST_RUNS_NOTICE if is_owed else BASELINE_NOTICE
 
 
-def _asks_for_existing(compiled: CompiledVersion) -> bool:
-    return compiled.poll_trigger is not None and compiled.poll_trigger.first_poll == "run"
+def _has_succeeded(automation: Automation) -> bool:
+    return Poller.objects.of(automation.account_id).filter(pk=automation.pk, has_succeeded=True).exists()

@@ -10,12 +10,12 @@ from django.utils import timezone
 from apps.automations.compiled import CompiledVersion
 from apps.common.db.chunking import chunks
 from apps.credentials.masking import unpack
-from apps.polling.claim import ClaimedPoll, FailedRun
+from apps.polling.claim import ClaimedPoll
 from apps.polling.context import PollContext, PollResult
 from apps.polling.extract import Record, without_extras
 from apps.runs.models import Run
 from apps.runs.queues import reopen_lanes
-from apps.runs.retries import MAY_BE_RESENT, next_auto_retry, overtaken_before, requeued
+from apps.runs.retries import MAY_BE_RESENT, FailedRun, next_auto_retry, overtaken_before, requeued
 
 RECORDS_AT_ONCE = 100
 
@@ -55,16 +55,16 @@ async def plan_auto_retries(claimed: ClaimedPoll, result: PollResult) -> AutoRet
     fired.update((source.endpoint.origin, key) for source in result.sources for key in source.committed_keys)
     may_postpone = claimed.is_scheduled and not any(source.error for source in result.sources)
     # An edit to `key`, `watch` or `ignore` may have given a record another key than its run has.
-    unlisted = [run for run in claimed.failed_runs if listed.get(run.origin) and run.key not in listed[run.origin]]
+    unlisted = [run for run in claimed.failed.runs if listed.get(run.origin) and run.key not in listed[run.origin]]
     new_keys = await _keys_today(unlisted, result.context)
 
     plan = AutoRetries(claimed.compiled, is_asked_for=not claimed.is_scheduled)
-    for run in claimed.failed_runs:
+    for run in claimed.failed.runs:
         key = new_keys.get(run.id, run.key)
         if (run.origin, key) in fired:
             plan.superseded.append(run.id)
         elif key in listed.get(run.origin, ()):
-            (plan.overtaken if run.id < claimed.overtaken_before else plan.retried).append(run.id)
+            (plan.overtaken if run.id < claimed.failed.overtaken_before else plan.retried).append(run.id)
         elif may_postpone:
             due_at = next_auto_retry(run.auto_retries + 1, run.created_at, result.context.started_at)
             plan.postponed[due_at].append(run.id)

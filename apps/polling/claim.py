@@ -29,9 +29,8 @@ from apps.polling.trigger import CompiledTrigger
 from apps.runs.create import is_missed
 from apps.runs.in_flight import RequestSlots
 from apps.runs.lanes import load_known_lanes
-from apps.runs.models import Run
 from apps.runs.queues import CalledPoll
-from apps.runs.retries import MAY_BE_RESENT, UNLISTED_EVENTS, overtaken_before
+from apps.runs.retries import NO_FAILED_RUNS, FailedRuns, failed_runs_for_polls
 from apps.schedules.timetable import Timetable
 
 BATCH = 1000
@@ -60,17 +59,6 @@ class PollerRow(NamedTuple):
     last_event_at: datetime | None
 
 
-class FailedRun(NamedTuple):
-    """A failed run that this poll may retry."""
-
-    id: str
-    automation_id: str
-    origin: str
-    key: str
-    auto_retries: int
-    created_at: datetime
-
-
 class ReplacedSource(NamedTuple):
     """A source of an earlier version, which is owed one last pass."""
 
@@ -89,9 +77,7 @@ class ClaimedPoll(msgspec.Struct):
     quota: Quota
     sources: dict[str, StoredSource]
     replaced_sources: Sequence[ReplacedSource]
-    failed_runs: Sequence[FailedRun]
-    # Failed runs with an id below this are not retried, since a later run has been delivered.
-    overtaken_before: str
+    failed: FailedRuns
     is_scheduled: bool
     known_lanes: set[str]
     has_staged_events: bool
@@ -132,11 +118,6 @@ _lock_pollers = PreparedQuery(Poller.unscoped.select_for_update().filter(pk__in=
 _sources = PreparedQuery(Source.unscoped.filter(automation__in=IDS, parent_key__lte=""), StoredSource)
 _with_staged_events = PreparedQuery(
     Poller.unscoped.filter(Exists(StagedEvent.unscoped.filter(automation=OuterRef("pk"))), pk__in=IDS), PrimaryKey
-)
-_runs = Run.unscoped.filter(automation__in=IDS)
-_runs_due_for_retry = PreparedQuery(_runs.filter(auto_retry_at__lte=NOW), FailedRun)
-_all_failed_runs = PreparedQuery(
-    _runs.filter(MAY_BE_RESENT).exclude(origin="").exclude(event_type__in=UNLISTED_EVENTS), FailedRun
 )
 _leases = BulkWriter(Poller, _Lease._fields)
 set_due_times = BulkWriter(Poller, DueTime._fields).update
@@ -297,14 +278,7 @@ def _lease(
     replaced = _replaced_sources([stored for stored in stored_sources if stored.replaced_version_id])
     known_lanes = load_known_lanes(versions)
     with_staged_events = {row.pk for row in _with_staged_events.rows(ids=ids)}
-    failed_runs = defaultdict(list)
-    for run in (_runs_due_for_retry if is_scheduled else _all_failed_runs).rows(ids=ids, now=now):
-        failed_runs[run.automation_id].append(run)
-    overtaken = {each.automation_id: overtaken_before(each) for each in versions if each.automation_id in failed_runs}
-    for compiled in versions:
-        id = compiled.automation_id
-        if is_scheduled and id in failed_runs and compiled.document.concurrency == 1:
-            failed_runs[id] = _due_with_the_oldest(id, failed_runs[id], overtaken[id])
+    failed = failed_runs_for_polls(versions, now, is_scheduled=is_scheduled)
     return [
         ClaimedPoll(
             lease=lease,
@@ -314,8 +288,7 @@ def _lease(
             quota=quotas[compiled.account_id],
             sources=sources[compiled.automation_id],
             replaced_sources=replaced.get(compiled.automation_id, ()),
-            failed_runs=failed_runs.get(compiled.automation_id, ()),
-            overtaken_before=overtaken.get(compiled.automation_id, ""),
+            failed=failed.get(compiled.automation_id, NO_FAILED_RUNS),
             is_scheduled=is_scheduled,
             known_lanes=known_lanes[compiled.automation_id],
             has_staged_events=compiled.automation_id in with_staged_events,
@@ -324,17 +297,6 @@ def _lease(
         )
         for poller, compiled, request_slots in chosen
     ]
-
-
-def _due_with_the_oldest(automation_id: str, due: list[FailedRun], last_delivered: str) -> list[FailedRun]:
-    """The failed runs for one poll under `concurrency: 1`: all when the oldest is due, and else only the overtaken."""
-    # By their own times a later run could succeed first, and no poll would then retry those before it.
-    overtaken = [run for run in due if run.id < last_delivered]
-    pending = Run.unscoped.filter(automation=automation_id, auto_retry_at__isnull=False, pk__gt=last_delivered)
-    oldest = pending.order_by("pk").values_list("pk", flat=True).first()
-    if all(run.id != oldest for run in due):
-        return overtaken
-    return overtaken + [FailedRun(*row) for row in pending.values_list(*FailedRun._fields)]
 
 
 def _replaced_sources(sources: list[StoredSource]) -> dict[str, list[ReplacedSource]]:

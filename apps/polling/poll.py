@@ -42,7 +42,7 @@ from apps.polling.readers import READERS
 from apps.polling.readers.base import SaveProgress, SourceReader
 from apps.polling.readers.parents import ParentsReader
 from apps.polling.staging import in_order
-from apps.polling.state import DedupState, StoredSource
+from apps.polling.state import DedupState, StoredSource, owes_existing
 from apps.polling.trigger import CompiledTrigger
 from apps.polling.version_change import read_replaced_sources
 from apps.runs.create import Event
@@ -88,7 +88,7 @@ async def poll(
     )
     if context.compiled_trigger.parents:
         context.timetable = poll_timetable(claimed.compiled, claimed.quota)
-        context.retried_keys = frozenset(run.key for run in claimed.failed_runs)
+        context.retried_keys = frozenset(run.key for run in claimed.failed.runs)
     try:
         with Work(claimed.compiled.account_id):
             committed = await _poll_or_record_fault(claimed, context)
@@ -122,7 +122,7 @@ async def _poll_or_record_fault(claimed: ClaimedPoll, context: PollContext) -> C
         if claimed.is_scheduled and result.was_held_back:
             await commit_held_back(claimed, context)
             return None
-        auto_retries = await plan_auto_retries(claimed, result) if claimed.failed_runs else None
+        auto_retries = await plan_auto_retries(claimed, result) if claimed.failed.runs else None
         commit, row = await last_commit(claimed, result, auto_retries)
         committed = CommittedPoll(row, None if claimed.is_scheduled else result)
         # Hundreds of polls wait for one transaction, and need not keep their responses and listings meanwhile.
@@ -144,8 +144,8 @@ async def _poll_or_record_fault(claimed: ClaimedPoll, context: PollContext) -> C
 
 async def _read_trigger(claimed: ClaimedPoll, context: PollContext) -> PollResult:
     started = time.monotonic()
-    fires_existing = context.compiled_trigger.trigger.first_poll == "run" and not claimed.poller.has_succeeded
-    sources = await _read_sources(context, claimed.sources, fires_existing, partial(_save_progress, claimed, context))
+    save_progress = partial(_save_progress, claimed, context)
+    sources = await _read_sources(context, claimed.sources, save_progress, has_succeeded=claimed.poller.has_succeeded)
     events = await _events_in_order(sources, context)
     if not claimed.replaced_sources:
         return PollResult(context, _milliseconds_since(started), sources, events)
@@ -186,7 +186,7 @@ async def dry_run(
         request_slot=limit_to(request_slots),
     )
     with Work(compiled.account_id):
-        sources = await _read_sources(context, {}, True, partial(_drop_surplus, context))
+        sources = await _read_sources(context, {}, partial(_drop_surplus, context), has_succeeded=False)
     for source in sources:
         for event in source.events:
             if event.page_id:
@@ -204,10 +204,7 @@ async def _drop_surplus(context: PollContext, so_far: SourceResult) -> bool:
 
 
 async def _read_sources(
-    context: PollContext,
-    stored: dict[str, StoredSource],
-    fires_existing: bool,
-    save_progress: SaveProgress,
+    context: PollContext, stored: dict[str, StoredSource], save_progress: SaveProgress, *, has_succeeded: bool
 ) -> list[SourceResult]:
     compiled_trigger = context.compiled_trigger
     reader_class = ParentsReader if compiled_trigger.parents else READERS[compiled_trigger.trigger.mode]
@@ -215,9 +212,8 @@ async def _read_sources(
     for endpoint in compiled_trigger.endpoints:
         dedup = DedupState(endpoint.source_id, stored.get(endpoint.source_id))
         if not dedup.state.has_baseline:
-            # A poll that failed has stored the source too, and `first_poll` may have been edited since.
-            is_still_owed = dedup.state.fires_existing and compiled_trigger.trigger.first_poll == "run"
-            dedup.state.fires_existing = fires_existing or is_still_owed
+            is_owed = owes_existing(compiled_trigger.trigger, [dedup.state], has_succeeded=has_succeeded)
+            dedup.state.fires_existing = is_owed or context.is_dry_run
         readers.append(reader_class(context, endpoint, dedup, save_progress))
     if len(readers) == 1:
         return [await readers[0].read()]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from django.db import connection
 
+from apps.automations.triggers import PollTrigger
 from apps.common import jsontext
 from apps.common.db.batcher import DbBatcher
 from apps.common.db.chunking import CHUNK, chunks
@@ -255,6 +256,14 @@ def load_sources(requests: list[list[str]]) -> list[dict[str, StoredSource]]:
     return [{id: found[id] for id in ids if id in found} for ids in requests]
 
 
+def owes_existing(trigger: PollTrigger | None, states: Iterable[SourceState], *, has_succeeded: bool) -> bool:
+    """Whether the first reading of these sources starts runs for the records that they have already."""
+    # A poll that failed has stored its sources too, and `first_poll` may have been edited since.
+    if trigger is None or trigger.first_poll != "run":
+        return False
+    return not has_succeeded or any(state.fires_existing for state in states)
+
+
 def unpack_state(packed: Any) -> SourceState:
     return unpack_as(packed, SourceState)
 
@@ -266,13 +275,11 @@ class DedupState:
     parent_source_id: str | None = None
     parent_key = ""
 
-    def __init__(self, source_id: str, stored: StoredSource | None, fires_existing: bool = False) -> None:
+    def __init__(self, source_id: str, stored: StoredSource | None) -> None:
         self.source_id = source_id
         self.is_stored = stored is not None
         self.state = unpack_state(stored.state) if stored else SourceState(highest_key="")
         self._stored_state = jsontext.dumps(self.state)
-        if not stored:
-            self.state.fires_existing = fires_existing
         self._packed_listing = stored.listing if stored else b""
         self._listing: Listing | None = None
         self.written: dict[str, SeenRecord] = {}

@@ -215,9 +215,10 @@ class ParentsReader(SourceReader):
 
     async def _read_child(self, child: Child) -> ChildResult:
         context = replace(self.context, parent=child.parent)
-        dedup = DedupState(child.endpoint.source_id, child.stored, child.is_new)
+        dedup = DedupState(child.endpoint.source_id, child.stored)
         dedup.parent_source_id, dedup.parent_key = self.dedup.source_id, child.parent.key
         if child.stored is None:
+            dedup.state.fires_existing = child.is_new
             # However late it is first read, `created_at` and `poll.…` count from when the parents were first listed.
             dedup.state.baseline_at = self.state.baseline_at
             dedup.state.last_success_at = self.state.baseline_at if child.is_new else None
