@@ -31,6 +31,7 @@ def kept_for(run_id: str, compiled: CompiledVersion, wait: str) -> list[tuple[in
             wanted |= Q(to__startswith=f"{asker}/")
     rows = Answer.unscoped.filter(wanted, run=run_id).values_list("number", "to")
     kept = [(number, to or None) for number, to in sorted(rows)]
+    # A loop's prefix also matches the values of its other askers.
     return [(number, to) for number, to in kept if may_end(compiled, to, wait)]
 
 

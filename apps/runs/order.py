@@ -17,6 +17,7 @@ from apps.automations.compiled import CompiledVersion
 from apps.common.db.bulk import BulkWriter
 from apps.common.db.prepared import IDS, Param, PreparedQuery
 from apps.runs.models import AWAKE, IS_OPEN, Admission, HeldReason, Run, Status, StepRecord, WaitingReason, woken
+from apps.runs.step_paths import StepPath
 from apps.runs.step_state import read_states
 
 BLOCKED_AT_ONCE = 500
@@ -204,4 +205,4 @@ def _delivered_steps(run_id: str, compiled: CompiledVersion) -> set[str]:
     """The paths of the run's steps that have changed something at a receiver."""
     writers = {step.id for step in compiled.document.all_steps if step.writes}
     states = read_states(StepRecord.unscoped.filter(run=run_id).values_list("path", "state"), masked=True)
-    return {path for path, state in states.items() if state.has_succeeded and path.rpartition("/")[2] in writers}
+    return {path for path, state in states.items() if state.has_succeeded and StepPath.parse(path).id in writers}

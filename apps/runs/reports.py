@@ -8,12 +8,14 @@ from typing import Any
 import msgspec
 
 from apps.automations.compiled import compiled_versions
+from apps.automations.steps import Step
 from apps.billing.metering import STORAGE_CURE
 from apps.common import jsontext
 from apps.runs.create import read_events
 from apps.runs.files import as_value, files_of
 from apps.runs.hook_urls import without_resume_tokens
 from apps.runs.models import FINISHED, HeldReason, Lane, Run, Status, WaitingReason
+from apps.runs.step_paths import StepPath
 from apps.runs.step_state import StepState, read_states
 from apps.runs.titles import event_title
 
@@ -71,25 +73,25 @@ def steps(run: Run) -> list[dict[str, Any]]:
         shown = without_resume_tokens(jsontext.dumps(states).decode(), run.pk, run.automation.keys)
         states = jsontext.loads_as(shown.encode(), dict[str, StepState])
     declared = compiled.document.all_steps if compiled else []
-    rank = {step.id: (index, step.type) for index, step in reversed(list(enumerate(declared)))}
-    names = {step.id: step.name for step in reversed(declared)}
-    unknown = (len(declared), None)
+    by_id = {step.id: step for step in reversed(declared)}
+    rank = {step.id: index for index, step in reversed(list(enumerate(declared)))}
     paths = states.keys() | {step.id for step in (compiled.document.steps if compiled else ())}
 
-    def position(path: str) -> list[int]:
-        return [int(part) if n % 2 else rank.get(part, unknown)[0] for n, part in enumerate(path.split("/"))]
+    def position(path: StepPath) -> list[tuple[int, int]]:
+        return list(zip([rank.get(id, len(declared)) for id in path.ids], [*path.numbers, -1], strict=True))
 
     return [
-        _step(path, rank.get(path.rpartition("/")[2], unknown)[1], states.get(path) or StepState(), run)
-        | {"name": names.get(path.rpartition("/")[2])}
-        for path in sorted(paths, key=position)
+        _step(str(path), by_id.get(path.id), states.get(str(path)) or StepState(), run)
+        for path in sorted(map(StepPath.parse, paths), key=position)
     ]
 
 
-def _step(path: str, step_type: str | None, state: StepState, run: Run) -> dict[str, Any]:
+def _step(path: str, step: Step | None, state: StepState, run: Run) -> dict[str, Any]:
     abandoned = run.status in FINISHED and state.state in ("running", "waiting", "held")
+    step_type = step.type if step else None
     return {
         "id": path,
+        "name": step.name if step else None,
         "type": step_type,
         "state": "pending" if abandoned else state.state,
         "attempts": state.attempts,

@@ -83,10 +83,8 @@ def waits_without_value(run: Run) -> list[str]:
     return [wait for wait, state in states.items() if state.state == "waiting" and not _has_value(run, compiled, wait)]
 
 
-def is_for_callback(run: Run, wait: str | None) -> bool:
+def is_for_callback(run: Run, wait: str) -> bool:
     """Whether a value that a person gives to this wait would take the place of another system's callback."""
-    if wait is None or wait not in waits_without_value(run):
-        return False
     return waits_for_callback(compiled_version(run.version_id), wait)
 
 

@@ -148,11 +148,11 @@ class RunState:
     def settle(self, loop_path: str, elements: Container[int]) -> None:
         """Sums these elements of a loop up in its own state, so that the run can wake without loading their steps."""
         loop, prefix = self._steps[loop_path], loop_path + "/"
+        depth = len(StepPath.parse(loop_path).numbers)
         for path, state in self._steps.items():
             if state.settled or not path.startswith(prefix):
                 continue
-            element = int(path.removeprefix(prefix).partition("/")[0])
-            if element in elements:
+            if StepPath.parse(path).numbers[depth] in elements:
                 state.settled = True
                 loop.settled_steps += 1 + state.settled_steps
                 loop.settled_actions += state.actions

@@ -24,6 +24,10 @@ class StepPath(NamedTuple):
         return self.from_the_top[-1]
 
     @property
+    def id(self) -> str:
+        return self.ids[-1]
+
+    @property
     def is_one_step(self) -> bool:
         return len(self.numbers) == len(self.ids) - 1
 

@@ -45,7 +45,7 @@ def waits_for_callback(compiled: CompiledVersion, wait: str) -> bool:
     """Whether the wait seems to be for another system: its URL is not only emailed, and nothing reads `approved`."""
     path = StepPath.parse(wait)
     askers = [asker.step_in(compiled.document.steps) for asker in askers_of(compiled, path)]
-    return any(step and step.type != "email" for step in askers) and not _is_approval_read(compiled, path.ids[-1])
+    return any(step and step.type != "email" for step in askers) and not _is_approval_read(compiled, path.id)
 
 
 def _is_approval_read(compiled: CompiledVersion, wait_id: str) -> bool:

@@ -35,7 +35,7 @@ def cancel(request: SiteRequest, run: Run) -> HttpResponse:
 def approve(request: SiteRequest, run: Run) -> HttpResponse:
     # The wait that the page showed. Someone else may end it meanwhile, and the run go on to another.
     wait = request.GET.get("wait")
-    is_for_callback = resuming.is_for_callback(run, wait)
+    is_for_callback = wait in resuming.waits_without_value(run) and resuming.is_for_callback(run, wait)
     form = ApproveForm(request.POST or None, initial={"value": ""} if is_for_callback else None)
     if form.is_valid():
         with errors_on(form):

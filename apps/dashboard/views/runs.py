@@ -73,7 +73,7 @@ def run(request: SiteRequest, run: Run) -> HttpResponse:
         "timed_out_steps": [step["id"] for step in detail["steps"] if step["timed_out"] and step["type"] == "poll"],
         "is_unfinished": run.status in UNFINISHED,
         "wait_to_approve": wait,
-        "is_for_callback": is_for_callback(run, wait),
+        "is_for_callback": wait is not None and is_for_callback(run, wait),
     }
     return render(request, "dashboard/runs/run.html", context)
 

@@ -19,6 +19,7 @@ from apps.outbound.client import HttpClient
 from apps.runs.lanes import USUAL_RETRY, GuardedRequest, LaneGuard, RetryDecision
 from apps.runs.models import Admission, WaitingReason
 from apps.runs.state import RunState
+from apps.runs.step_paths import StepPath
 from apps.runs.step_state import Attempt, StepState, Wait
 
 MAX_ERROR_LENGTH = 1000
@@ -90,9 +91,8 @@ class StepContext(msgspec.Struct):
     @property
     def earlier_paths(self) -> list[str]:
         """The paths at which the steps that this one can read may stand: beside it, or beside a loop around it."""
-        parts = self.path.split("/")
-        prefixes = [parts[:end] for end in range(0, len(parts), 2)]
-        return ["/".join([*prefix, id]) for prefix in prefixes for id in self.scope.variables["steps"]]
+        path, ids = StepPath.parse(self.path), self.scope.variables["steps"]
+        return [str(path.moved_to((*path.ids[:depth], id))) for depth in range(len(path.ids)) for id in ids]
 
     @property
     def automation_keys(self) -> dict[str, Any]:
