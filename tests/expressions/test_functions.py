@@ -27,6 +27,7 @@ from tests.expressions.support import LARGE, evaluate, scope_of
         ("$formatTime('1 Jan 2027')", "2027-01-01T00:00:00.000Z"),
         ("$htmlToText('<div><b>R</b>&amp;D</div><script>x()</script><div>Zoë<br>李</div>')", "R&D\nZoë\n李"),
         ("$htmlToText('')", ""),
+        (r"$htmlToText('<pre>a\n<b>b\nc</b>\nd</pre>e\nf<pre hidden>g</pre>h\ni')", "a\nb\nc\nd\ne f\nh i"),
         ("$htmlToText('<a href=/x>Open</a> it')", "Open it"),
         ("$htmlToText('<a href=/x><b>Open</b></a> it, <a href=/y>/y</a>', true)", "Open </x> it, /y"),
         ("$htmlToText('<a href=#top>Up</a><a hidden href=/x>Open</a>', true)", "Up"),
