@@ -427,6 +427,15 @@ def csv_rows_are_still_known(flow, installation):
 
 
 @case
+def equal_csv_rows_fire_only_once_there_are_more(flow, installation):
+    flow.create({"format": "csv"})
+    flow.poll("name,total\nx,1\nx,1\n")
+    yield
+    assert flow.fires("name,total\nx,1\nx,1\n", "name") == []
+    assert flow.fires("name,total\nx,1\nx,1\nx,1\n", "name") == ["x"]
+
+
+@case
 def spreadsheet_rows_are_still_known(flow, installation):
     flow.create({"shape": "rows"})
     flow.poll([["name"], ["x"], ["y"]])

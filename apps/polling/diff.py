@@ -15,7 +15,7 @@ from apps.polling import upgrade
 from apps.polling.context import PollContext
 from apps.polling.entries import entry_of, follow_entries
 from apps.polling.extract import Extracted, Record
-from apps.polling.identity import HASH_PREFIX, SINGLE_KEY, content_key, fingerprint
+from apps.polling.identity import HASH_PREFIX, SINGLE_KEY, content_key, fingerprint, original_key, with_copies_numbered
 from apps.polling.models import Seen
 from apps.polling.rows import cells_of, match_rows
 from apps.polling.state import MAX_PAGES_SHIFTED, DedupState, SeenRecord
@@ -166,13 +166,21 @@ class ListingDiff:
         page.known = remembered | self._fired_elsewhere(page.records, remembered)
         for key in page.changed:
             record = page.records[key]
-            if key not in page.known and self._is_existing(record, is_baseline):
+            is_first_sight = is_baseline or self._is_uncounted_copy(key)
+            if key not in page.known and self._is_existing(record, is_first_sight):
                 page.existing.add(key)
-                event = None if is_baseline else self._update_of_unseen(key, record)
+                event = None if is_first_sight else self._update_of_unseen(key, record)
             else:
                 event = self._event(key, record, page.known.get(key))
             if event:
                 page.candidates[key] = event
+
+    def _is_uncounted_copy(self, key: str) -> bool:
+        """Whether it repeats a row that was listed when equal rows were one record, and so may be just as old."""
+        if self.state.has_counted_copies or not self.identity.counts_copies:
+            return False
+        original = original_key(key)
+        return original != key and original in self.listing.keys
 
     def _identify(self, extracted: Extracted) -> PageDiff:
         records = extracted.records
@@ -183,6 +191,7 @@ class ListingDiff:
             keys = [SINGLE_KEY if key.startswith(HASH_PREFIX) else key for key in keys]
         identified = PageDiff(dict(zip(keys, records, strict=True)))
         if len(identified.records) < len(records):
+            keys = with_copies_numbered(keys) if self.identity.counts_copies else keys
             identified = _first_of_each_key(keys, records)
         if HASH_PREFIX in "".join(keys) and (count := sum(key.startswith(HASH_PREFIX) for key in identified.records)):
             identified.warnings.append(
@@ -371,6 +380,7 @@ class ListingDiff:
             listing.fired_elsewhere = dict.fromkeys(removed if listing.missing else ())
         listing.met, listing.discovered = set(), set()
         self.state.has_missing = bool(listing.missing)
+        self.state.has_counted_copies = self.identity.counts_copies
 
     def finish_the_same_again(self) -> None:
         """Ends a pass that has met what the last one did."""
@@ -387,6 +397,7 @@ class ListingDiff:
         if self.dedup.is_stored and (self.state.hash_rules != self.identity.rules or self.state.needs_upgrade):
             hashed = await self.dedup.recall_hashed(self.context.batcher, self.context.credentials)
             await offload(RECORD_SIZE * len(hashed), self._rehash, hashed)
+            self.state.has_counted_copies = False
         self.state.hash_rules = self.identity.rules
 
     def _rehash(self, hashed: dict[str, SeenRecord]) -> None:

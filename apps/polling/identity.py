@@ -1,6 +1,7 @@
 """What makes a record the same record, when it was created, and what counts as a change to it."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from datetime import time
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from apps.expressions.paths import MISSING, Path, only, without
 from apps.polling.text_changes import with_line_diffs
 
 HASH_PREFIX = "hash:"
+_COPY_MARK = "#"
 MAX_KEY_LENGTH = 200
 # The key of a source's only record, where that has none of its own.
 SINGLE_KEY = "response"
@@ -54,6 +56,8 @@ class Identity:
         self._is_table = trigger.reads_table
         # Such rows get their keys from `rows.match_rows`. Here they are known by their content alone.
         self.follows_rows = trigger.shape == "rows" and not trigger.key
+        # An API or a web page may show one record twice, but each row of a table is an entry of its own.
+        self.counts_copies = self._is_table and not (self.follows_rows or self.rules)
         # Of several pages, an entry that one lacks may be on another.
         self.follows_entries = trigger.format == "feed" and trigger.shape == "list"
         self.follows_entries &= not (trigger.key or trigger.items or trigger.pagination)
@@ -154,6 +158,21 @@ def _as_plain_keys(values: list[Any]) -> list[str]:
 def _are_plain(texts: list[str]) -> bool:
     joined = "".join(texts)
     return joined.isprintable() and HASH_PREFIX not in joined and all(map(str.strip, texts))
+
+
+def with_copies_numbered(keys: list[str]) -> list[str]:
+    """Gives the second and later of equal records with no key a key each, such as `hash:…#2`."""
+    counts: Counter[str] = Counter()
+    numbered = []
+    for key in keys:
+        counts[key] += 1
+        numbered.append(f"{key}{_COPY_MARK}{counts[key]}" if counts[key] > 1 and key.startswith(HASH_PREFIX) else key)
+    return numbered
+
+
+def original_key(key: str) -> str:
+    """For a numbered copy, the key of the first of its kind. Any other key stays as it is."""
+    return key.partition(_COPY_MARK)[0] if key.startswith(HASH_PREFIX) else key
 
 
 def key_text(value: Any) -> str:

@@ -133,6 +133,8 @@ class SourceState(msgspec.Struct, omit_defaults=True):
     last_success_at: float | None = None
     # A digest of the `watch` and `ignore` that the stored hashes were made with.
     hash_rules: str = ""
+    # Whether a pass under those rules has given equal rows with no key a key each.
+    has_counted_copies: bool = False
     # What the parser had to guess, such as a CSV's header.
     guesses: dict[str, Any] = {}
     # Roughly how many remembered identities are no longer listed.

@@ -69,8 +69,6 @@ class CompiledTrigger:
         self.app_call = own.call if isinstance(own, EventTrigger) else None
         only = trigger.event.only if isinstance(trigger, EventTrigger) else ()
         self.filter = Filter.compile(trigger.filter, only) if trigger.filter or only else None
-        # What a cached response must have been read by. An app's event can change while the version stays.
-        self.cache_tag = compiled.version_id + (_digest(self.app_call.model_dump()) if self.app_call else "")
         self.success_codes = trigger.success_codes or DEFAULT_SUCCESS_CODES
         self.keeps_versions = (
             of_parents or trigger.has_threshold or not {"updated", "removed"}.isdisjoint(trigger.fires_on)
@@ -89,6 +87,10 @@ class CompiledTrigger:
         self.notices_removals = "removed" in trigger.fires_on and self.reads_everything
         self.needs_only_ids_of_known = not (self.keeps_versions or self.filter or _reads_more_than_ids(trigger))
         self.identity = Identity(trigger, self.asks_for_changes)
+        # What a cached response must have been read by. An app's event, or a release's rule of identity, can change
+        # while the version stays.
+        self.cache_tag = compiled.version_id + (_digest(self.app_call.model_dump()) if self.app_call else "")
+        self.cache_tag += "+copies" if self.identity.counts_copies else ""
         self.endpoints = [
             Endpoint(url, _source_id(compiled, own, url), _digest(url), RequestTemplate(trigger, url))
             for url in dict.fromkeys(trigger.url)

@@ -75,3 +75,39 @@ def test_a_tables_key_is_found_in_any_letter_case(flow, trigger):
     flow.create({"format": "csv"} | trigger)
     assert flow.poll("iD,name\n1,a\n")["warnings"] == []
     assert flow.fires("iD,name\n1,edited\n2,b\n", "name") == ["b"]
+
+
+ORDERS = "who,item\nAda,pen\nBo,ink\nBo,ink\n"
+
+
+def test_each_of_equal_rows_with_no_key_is_a_record(flow):
+    flow.create({"format": "csv"})
+    assert flow.fires(ORDERS, "who") == []
+    assert flow.fires(ORDERS + "Bo,ink\nAda,pen\nCy,mug\nCy,mug\n", "who") == ["Bo", "Cy", "Cy", "Ada"]
+    assert flow.fires("who,item\nCy,mug\nBo,ink\nAda,pen\nBo,ink\nCy,mug\n", "who") == []
+
+
+def test_a_first_poll_runs_each_of_equal_rows(flow):
+    flow.create({"format": "csv", "first_poll": "run"})
+    assert flow.fires(ORDERS, "who") == ["Bo", "Bo", "Ada"]
+
+
+def test_one_of_two_equal_rows_can_be_removed(flow):
+    flow.create({"format": "csv", "fires_on": ["removed"]})
+    flow.poll(ORDERS)
+    flow.poll("who,item\nAda,pen\nBo,ink\n")
+    assert flow.fires(field="who") == ["Bo"]
+
+
+@pytest.mark.parametrize("trigger", [{"key": "who"}, {"watch": ["who", "item"]}])
+def test_equal_rows_are_one_record_under_key_or_watch(flow, trigger):
+    flow.create({"format": "csv", "first_poll": "run"} | trigger)
+    assert flow.fires(ORDERS, "who") == ["Bo", "Ada"]
+
+
+def test_equal_rows_that_watch_had_merged_do_not_fire_when_it_goes(flow):
+    flow.create({"format": "csv", "watch": ["who"]})
+    flow.poll(ORDERS)
+    flow.edit({"watch": []})
+    assert flow.fires(ORDERS + "Cy,mug\nCy,mug\n", "who") == ["Cy", "Cy"]
+    assert flow.fires(ORDERS + "Cy,mug\nCy,mug\nBo,ink\n", "who") == ["Bo"]
