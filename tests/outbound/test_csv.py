@@ -1,7 +1,7 @@
 import pytest
 
 from apps.common import jsontext
-from apps.common.errors import Invalid
+from apps.common.errors import ExecutionError, Invalid
 from apps.outbound.parsers import parse
 from apps.outbound.schema import RequestFields
 from tests.outbound.bodies import read
@@ -156,6 +156,40 @@ def test_totals_and_units_are_no_records_and_the_poll_says_so(text):
 )
 def test_a_record_that_resembles_a_total_or_units_is_kept(text):
     assert len(polled(text).value) == text.count("\n")
+
+
+@pytest.mark.parametrize("end", ["4", "4,", "4,D", '4,"Di"'])
+@pytest.mark.parametrize("fields", [{}, {"columns": ["id", "name", "total"]}])
+def test_a_file_that_is_cut_inside_a_row_is_refused(end, fields):
+    log = "id,name,total\n3,Cy,30\n"
+    with pytest.raises(ExecutionError, match="ends inside the row `4") as refusal:
+        polled(log, log + end, **fields)
+    assert refusal.value.retryable
+
+
+@pytest.mark.parametrize(
+    ("before", "rows"),
+    [
+        pytest.param("3,Cy,30\n", "3,Cy,30\n4,Di\n", id="it has ended"),
+        pytest.param("3,Cy\n", "3,Cy\n4,Di", id="others are short too"),
+        pytest.param("3,Cy,30\n", "3,Cy,30\n4,Di,", id="its last cell is empty"),
+        pytest.param("3,Cy,30", "3,Cy,30\n4,Di", id="the file had no final line end"),
+    ],
+)
+def test_a_short_last_row_that_may_be_whole_is_kept(before, rows):
+    parsed = polled("id,name,total\n" + before, "id,name,total\n" + rows)
+    assert (parsed.value[-1], parsed.warnings) == ({"id": "4", "name": "Di", "total": ""}, [])
+
+
+@pytest.mark.parametrize("again", ["id,name", "ID,Name,", "\ufeffid,name", '\ufeff"id","name"'])
+@pytest.mark.parametrize("fields", [{}, {"columns": ["id", "name"]}])
+def test_a_repeated_header_is_no_record(again, fields):
+    assert polled(f'id,name\n1,Zoë\n{again}\n2,"Ana, Jr"\n', **fields).value == PEOPLE
+
+
+@pytest.mark.parametrize("text", ["word\nphrase\nword", "id,name\n1,Zoë\nid,Ana"])
+def test_a_record_that_resembles_the_header_is_kept(text):
+    assert len(polled(text).value) == 2
 
 
 @pytest.mark.parametrize("encoding", ["utf-32", "utf-32-be", "utf-16-le", "utf-16-be"])

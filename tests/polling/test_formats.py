@@ -54,3 +54,12 @@ def test_columns_that_the_response_names_can_be_moved_and_added(flow):
     assert flow.fires({"columns": ["id", "name"], "rows": [[1, "Ann"], [2, "Bob"]]}, "who") == ["Bob"]
     assert flow.fires({"columns": ["name", "id"], "rows": [["Ann", 1], ["Cy", 3]]}, "name") == ["Cy"]
     assert flow.fires({"columns": ["id", "city", "name"], "rows": [[4, "Oslo", "Di"]]}, "name") == ["Di"]
+
+
+def test_a_half_written_row_arrives_once_it_is_whole(flow):
+    log = "id,name,total\n3,Cy,30\n"
+    flow.create({"format": "csv", "fires_on": ["created", "removed"], "retries": 0})
+    flow.poll(log)
+    assert flow.poll(log + "4,D")["result"] == "error"
+    flow.poll(log + "4,Di,40\n")
+    assert flow.delivered() == [{"id": "4", "name": "Di", "total": "40"}]

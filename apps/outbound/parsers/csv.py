@@ -19,6 +19,7 @@ from apps.outbound.parsers.csv_layout import (
     looks_like_data,
     respelled,
     width_of,
+    without_repeated_headers,
     without_units_and_totals,
 )
 from apps.outbound.parsers.tables import refuse_too_many_cells, table_to_records
@@ -45,10 +46,16 @@ def parse(body: Body) -> list[dict[str, Any]]:
         delimiter = delimiter or _delimiter_for_header(text, body.guesses)
         header, rows = _named_by_header(_read_rows(text, delimiter), body)
     refuse_too_many_cells(rows)
-    rows = without_units_and_totals([row for row in rows if any(row)], body.warnings)
+    rows = [row for row in rows if any(row)]
+    has_line_end = text.rstrip(" \t" + delimiter).endswith(("\n", "\r"))
+    if body.guesses.get("has_line_end") and not has_line_end:
+        _refuse_unfinished_row(header, rows)
+    rows = without_repeated_headers(header, rows)
+    rows = without_units_and_totals(rows, body.warnings)
     # A body with no records may be a notice, so it replaces no earlier guess.
     if rows or (not body.guesses and not body.columns and width_of(header) > 1):
         body.guesses["delimiter"] = delimiter
+        body.guesses["has_line_end"] = has_line_end
         body.guesses["header"] = [name[:_REMEMBERED_NAME_LENGTH] for name in header[:_REMEMBERED_NAMES]]
     return table_to_records([header, *rows])
 
@@ -61,6 +68,17 @@ def _refuse_other_formats(text: str) -> None:
         raise ExecutionError("The response is a workbook or an archive, not CSV. Use the URL of its CSV export.")
     if "\0" in text[:4]:
         raise ExecutionError("The CSV is in UTF-32, or in UTF-16 without saying so. Export it as UTF-8.")
+
+
+def _refuse_unfinished_row(header: Row, rows: list[Row]) -> None:
+    """For a file that has lost its final line end: raises ExecutionError if the last row alone lacks cells."""
+    short = [index for index, row in enumerate(rows) if len(row) < width_of(header)]
+    if short == [len(rows) - 1]:
+        raise ExecutionError(
+            f"The CSV ends inside the row `{excerpt(rows[-1])}`, so it may have been cut short. "
+            "If that row is whole, add a line end after it.",
+            retryable=True,
+        )
 
 
 def _named_by_columns(rows: list[Row], body: Body) -> tuple[Row, list[Row]]:

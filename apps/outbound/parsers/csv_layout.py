@@ -1,4 +1,4 @@
-"""Which rows of a CSV are its header, and which are no records: titles, units and totals."""
+"""Which rows of a CSV are its header, and which are no records: titles, repeated headers, units and totals."""
 
 import re
 from collections import defaultdict
@@ -77,6 +77,20 @@ def looks_like_data(rows: list[Row], index: int) -> bool:
 def width_of(row: Row) -> int:
     """The number of cells, without the empty ones that a spreadsheet pads a row with."""
     return next((number for number in range(len(row), 0, -1) if row[number - 1]), 0)
+
+
+def without_repeated_headers(header: Row, rows: list[Row]) -> list[Row]:
+    """The rows that are not the header again, as appending to a log or joining exports leaves it."""
+    names = [name.casefold() for name in header[: width_of(header)]]
+    # In a single column, a value may well be the column's name.
+    if len(names) < 2:
+        return rows
+
+    def is_header(row: Row) -> bool:
+        first = row[0].removeprefix("\ufeff").strip('"').casefold()
+        return first == names[0] and [cell.casefold() for cell in row[1 : width_of(row)]] == names[1:]
+
+    return [row for row in rows if not is_header(row)]
 
 
 def without_units_and_totals(rows: list[Row], warnings: list[str]) -> list[Row]:
