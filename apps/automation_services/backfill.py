@@ -1,5 +1,6 @@
 """Starting runs for the records that a baseline remembered and never sent."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from django.db import transaction
@@ -17,14 +18,16 @@ from apps.automations.models import Automation
 from apps.automations.triggers import MAX_PAGES
 from apps.billing.metering import quota_of
 from apps.common import jsontext
-from apps.common.db.chunking import chunks
+from apps.common.db.chunking import CHUNK, chunks
 from apps.common.durations import HOUR
 from apps.common.errors import ServiceError
 from apps.credentials.loading import credentials_for
+from apps.credentials.masking import Masker
 from apps.polling import history
+from apps.polling.extract import without_extras
 from apps.polling.models import Seen
 from apps.polling.trigger import CompiledTrigger, source_ids
-from apps.runs.create import default_hold, insert_runs, new_runs
+from apps.runs.create import default_hold, insert_runs, new_runs, read_events
 
 # The source is read in one go, and its records are held in memory meanwhile.
 MAX_BACKFILL_RECORDS = 10_000
@@ -75,19 +78,31 @@ def _read_and_start(actor: Actor, automation: Automation) -> int:
     )
     if error := history.diagnostics_of(result).get("error"):
         raise ServiceError(f"The source could not be read. {error}")
+    unsent = {event.key for event in result.events}
+    unsent.difference_update(_keys_run_before_baseline(automation, compiled, result.context.masker))
     events = []
     with transaction.atomic():
         # Two backfills take turns here, so that the second finds nothing left.
         Automation.objects.of(actor.account).select_for_update(no_key=True).filter(pk=automation.pk).first()
         for some in chunks(result.events):
             remembered = _baseline(compiled).filter(key__in=[event.key for event in some])
-            keys = set(remembered.values_list("key", flat=True))
+            keys = unsent.intersection(remembered.values_list("key", flat=True))
             keys -= set(automation.runs.filter(key__in=keys, is_test=False).values_list("key", flat=True))
             remembered.filter(key__in=keys).update(how=Seen.How.LISTED)
             events += [replace(event, type="created", previous=None) for event in some if event.key in keys]
         insert_runs(new_runs(compiled, events, result.context.masker, timezone.now(), held=default_hold(compiled)))
         actor.audit(f"ran {len(events):,} existing records of", automation)
     return len(events)
+
+
+def _keys_run_before_baseline(automation: Automation, compiled: CompiledVersion, masker: Masker) -> Iterator[str]:
+    """The keys that the records of earlier runs have now. An edit to `key` makes them differ from the runs' own."""
+    identity = compiled.derived(CompiledTrigger).identity
+    taken_at = _baseline(compiled).order_by("-seen_at").values("seen_at")[:1]
+    runs = automation.runs.filter(is_test=False, created_at__lte=taken_at).exclude(key="")
+    for some in chunks(runs.iterator(CHUNK)):
+        records = [without_extras(event.record) for event in read_events(some) if isinstance(event.record, dict)]
+        yield from identity.keys(records, masker)
 
 
 def _reading_every_page(compiled: CompiledVersion) -> CompiledVersion:
