@@ -28,6 +28,7 @@ from apps.polling.trigger import CompiledTrigger, record_sources
 from apps.runs import reports
 from apps.runs.create import Event, read_events
 from apps.runs.models import Run, Status
+from apps.runs.step_paths import StepPath
 
 
 class Verdict(models.TextChoices):
@@ -177,7 +178,7 @@ def _skipped_every_delivery(version: CompiledVersion, steps: list[dict[str, Any]
     """Where no step writes, the requests that only read are the deliveries."""
     declared = version.document.all_steps
     deliveries = {step.id for step in declared if step.writes} or {step.id for step in declared if step.paid}
-    done = {step["id"].rpartition("/")[2] for step in steps if step["state"] == "succeeded"}
+    done = {StepPath.parse(step["id"]).id for step in steps if step["state"] == "succeeded"}
     return bool(deliveries) and deliveries.isdisjoint(done)
 
 

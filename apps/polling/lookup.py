@@ -1,6 +1,6 @@
 """Finding what is stored about a record that someone names: its entry in the trigger's memory, and its runs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from apps.runs.models import Run
 
 SHOWN_RUNS = 10
 USUAL_POLL_RUNS = 500
-# How many of the newest runs are read to find a row by its content.
+# How many of the newest runs are read to find a record by its content.
 COMPARED_RUNS = 500
 
 
@@ -63,7 +63,11 @@ def trace_record(automation: Automation, compiled: CompiledVersion, text: str) -
     if pasted is not None:
         key = identity.key(pasted)
         keys |= {key, digest_key(key)}
-    return _trace_keys(automation, sources, parent_key, keys, pasted)
+    trace = _trace_keys(automation, sources, parent_key, keys, pasted)
+    if trace.seen and trace.seen.how == Seen.How.BASELINE and not (trace.runs or compiled_trigger.parents):
+        # Before an edit to `key`, it may have run under another one.
+        trace.runs = _runs_of_record(automation, lambda record: identity.key(record) in keys)
+    return trace
 
 
 def _first_part(text: str) -> tuple[str, str]:
@@ -126,7 +130,7 @@ def _trace_row(
     if trace.seen:
         trace.runs = [run for run in trace.runs if run.created_at >= trace.seen.seen_at]
     if cells and not trace.runs:
-        trace.runs = _runs_with_cells(automation, cells)
+        trace.runs = _runs_of_record(automation, lambda record: sorted(cells_of(record)) == cells)
     return trace
 
 
@@ -144,12 +148,13 @@ def _listed_rows(sources: QuerySet[Source]) -> Iterator[_ListedRow]:
             yield _ListedRow(source_id, key, sorted(cells))
 
 
-def _runs_with_cells(automation: Automation, cells: Row) -> list[Run]:
+def _runs_of_record(automation: Automation, is_it: Callable[[Record], bool]) -> list[Run]:
+    """Those of the newest runs whose record is the one sought, whatever their key."""
     runs = list(automation.runs.filter(is_test=False).exclude(key="").order_by("-pk")[:COMPARED_RUNS])
     ids = [
         run.id
         for run, event in zip(runs, read_events(runs), strict=True)
-        if isinstance(event.record, dict) and sorted(cells_of(without_extras(event.record))) == cells
+        if isinstance(event.record, dict) and is_it(without_extras(event.record))
     ]
     return _newest(ids)
 

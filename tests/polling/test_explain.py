@@ -42,6 +42,17 @@ def test_a_record_whose_run_was_pruned_is_still_known_as_seen(flow):
     assert (why(flow, 1)["verdict"], why(flow, 1)["runs"]) == ("seen", [])
 
 
+def test_a_record_that_ran_before_an_edit_to_key_was_delivered(flow):
+    orders = [{"order": "A"}, {"order": "B"}]
+    flow.create()
+    flow.poll(orders[:1])
+    flow.poll(orders)
+    flow.edit({"key": "order"})
+    flow.poll(orders)
+    assert (why(flow, "A")["verdict"], why(flow, "B")["verdict"]) == ("baseline", "fired")
+    assert why(flow, "B")["delivery"] == "delivered"
+
+
 def test_a_baseline_record_that_changed_has_fired_and_a_test_run_does_not_count(flow):
     flow.create({"fires_on": ["updated"]})
     flow.poll([{"id": 1, "state": "open"}])
