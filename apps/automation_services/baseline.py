@@ -3,7 +3,7 @@
 from apps.automations.compiled import CompiledVersion
 from apps.automations.models import Automation
 from apps.polling.models import Poller
-from apps.polling.state import owes_existing, unpack_state
+from apps.polling.state import asks_for_existing, owes_existing, unpack_state
 from apps.polling.trigger import source_ids
 
 BASELINE_NOTICE = "It is still taking its baseline. Records that exist already start no runs."
@@ -17,7 +17,8 @@ def new_source_fires_existing(automation: Automation, compiled: CompiledVersion)
 
 def baseline_notice(automation: Automation, live: CompiledVersion | None) -> str:
     """The notice of an automation that is taking its baseline."""
-    if live is None:
+    # A list asks for each of its automations, so the usual case must need no query.
+    if live is None or not asks_for_existing(live.poll_trigger):
         return BASELINE_NOTICE
     states = automation.sources.filter(pk__in=source_ids(live)).values_list("state", flat=True)
     is_owed = owes_existing(live.poll_trigger, map(unpack_state, states), has_succeeded=_has_succeeded(automation))

@@ -258,12 +258,14 @@ def load_sources(requests: list[list[str]]) -> list[dict[str, StoredSource]]:
     return [{id: found[id] for id in ids if id in found} for ids in requests]
 
 
+def asks_for_existing(trigger: PollTrigger | None) -> bool:
+    return trigger is not None and trigger.first_poll == "run"
+
+
 def owes_existing(trigger: PollTrigger | None, states: Iterable[SourceState], *, has_succeeded: bool) -> bool:
     """Whether the first reading of these sources starts runs for the records that they have already."""
     # A poll that failed has stored its sources too, and `first_poll` may have been edited since.
-    if trigger is None or trigger.first_poll != "run":
-        return False
-    return not has_succeeded or any(state.fires_existing for state in states)
+    return asks_for_existing(trigger) and (not has_succeeded or any(state.fires_existing for state in states))
 
 
 def unpack_state(packed: Any) -> SourceState:
