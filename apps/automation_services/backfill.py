@@ -18,16 +18,16 @@ from apps.automations.models import Automation
 from apps.automations.triggers import MAX_PAGES
 from apps.billing.metering import quota_of
 from apps.common import jsontext
-from apps.common.db.chunking import CHUNK, chunks
+from apps.common.db.chunking import chunks
 from apps.common.durations import HOUR
 from apps.common.errors import ServiceError
 from apps.credentials.loading import credentials_for
 from apps.credentials.masking import Masker
 from apps.polling import history
-from apps.polling.extract import without_extras
+from apps.polling.lookup import records_of
 from apps.polling.models import Seen
 from apps.polling.trigger import CompiledTrigger, source_ids
-from apps.runs.create import default_hold, insert_runs, new_runs, read_events
+from apps.runs.create import default_hold, insert_runs, new_runs
 
 # The source is read in one go, and its records are held in memory meanwhile.
 MAX_BACKFILL_RECORDS = 10_000
@@ -100,8 +100,7 @@ def _keys_run_before_baseline(automation: Automation, compiled: CompiledVersion,
     identity = compiled.derived(CompiledTrigger).identity
     taken_at = _baseline(compiled).order_by("-seen_at").values("seen_at")[:1]
     runs = automation.runs.filter(is_test=False, created_at__lte=taken_at).exclude(key="")
-    for some in chunks(runs.iterator(CHUNK)):
-        records = [without_extras(event.record) for event in read_events(some) if isinstance(event.record, dict)]
+    for records in chunks(record for _, record in records_of(runs)):
         yield from identity.keys(records, masker)
 
 

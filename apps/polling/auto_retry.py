@@ -9,10 +9,10 @@ from django.utils import timezone
 
 from apps.automations.compiled import CompiledVersion
 from apps.common.db.chunking import chunks
-from apps.credentials.masking import unpack
 from apps.polling.claim import ClaimedPoll
 from apps.polling.context import PollContext, PollResult
-from apps.polling.extract import Record, without_extras
+from apps.polling.extract import Record
+from apps.polling.lookup import records_of
 from apps.runs.models import Run
 from apps.runs.queues import reopen_lanes
 from apps.runs.retries import MAY_BE_RESENT, FailedRun, next_auto_retry, overtaken_before, requeued
@@ -83,5 +83,4 @@ async def _keys_today(runs: list[FailedRun], context: PollContext) -> dict[str, 
 
 def _stored_records(requests: list[list[str]]) -> list[dict[str, Record]]:
     """For each list of runs, their records as the source listed them."""
-    payloads = Run.unscoped.values_list("pk", "payload")
-    return [{id: without_extras(unpack(payload)[0]) for id, payload in payloads.filter(pk__in=ids)} for ids in requests]
+    return [dict(records_of(Run.unscoped.filter(pk__in=ids))) for ids in requests]

@@ -11,8 +11,9 @@ from apps.automations.compiled import CompiledVersion
 from apps.automations.models import Automation
 from apps.automations.triggers import MAX_URLS
 from apps.common import jsontext
+from apps.common.db.chunking import CHUNK
 from apps.common.ids import first_id_at
-from apps.credentials.masking import unpack_as
+from apps.credentials.masking import unpack, unpack_as
 from apps.polling.extract import Record, without_extras
 from apps.polling.identity import MAX_KEY_LENGTH, Identity, child_key, digest_key, key_text, storable_key
 from apps.polling.models import Seen, Source
@@ -20,7 +21,6 @@ from apps.polling.rows import Row, cells_of
 from apps.polling.state import Listing
 from apps.polling.trigger import CompiledTrigger, record_sources
 from apps.runs import queries
-from apps.runs.create import read_events
 from apps.runs.models import Run
 
 SHOWN_RUNS = 10
@@ -68,6 +68,13 @@ def trace_record(automation: Automation, compiled: CompiledVersion, text: str) -
         # Before an edit to `key`, it may have run under another one.
         trace.runs = _runs_of_record(automation, lambda record: identity.key(record) in keys)
     return trace
+
+
+def records_of(runs: QuerySet[Run]) -> Iterator[tuple[str, Record]]:
+    """The id of each run that has a record, with that record as the source listed it."""
+    for id, payload in runs.values_list("pk", "payload").iterator(CHUNK):
+        if isinstance(record := unpack(payload)[0], dict):
+            yield id, without_extras(record)
 
 
 def _first_part(text: str) -> tuple[str, str]:
@@ -150,13 +157,8 @@ def _listed_rows(sources: QuerySet[Source]) -> Iterator[_ListedRow]:
 
 def _runs_of_record(automation: Automation, is_it: Callable[[Record], bool]) -> list[Run]:
     """Those of the newest runs whose record is the one sought, whatever their key."""
-    runs = list(automation.runs.filter(is_test=False).exclude(key="").order_by("-pk")[:COMPARED_RUNS])
-    ids = [
-        run.id
-        for run, event in zip(runs, read_events(runs), strict=True)
-        if isinstance(event.record, dict) and is_it(without_extras(event.record))
-    ]
-    return _newest(ids)
+    runs = automation.runs.filter(is_test=False).exclude(key="").order_by("-pk")[:COMPARED_RUNS]
+    return _newest([id for id, record in records_of(runs) if is_it(record)])
 
 
 def _runs_with_keys(automation: Automation, keys: set[str], arrivals: list[datetime]) -> list[Run]:
