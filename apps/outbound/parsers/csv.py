@@ -72,7 +72,8 @@ def _refuse_other_formats(text: str) -> None:
 
 def _refuse_unfinished_row(header: Row, rows: list[Row]) -> None:
     """For a file that has lost its final line end: raises ExecutionError if the last row alone lacks cells."""
-    short = [index for index, row in enumerate(rows) if len(row) < width_of(header)]
+    width = width_of(header)
+    short = [index for index, row in enumerate(rows) if len(row) < width]
     if short == [len(rows) - 1]:
         raise ExecutionError(
             f"The CSV ends inside the row `{excerpt(rows[-1])}`, so it may have been cut short. "
