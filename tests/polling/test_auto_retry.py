@@ -175,11 +175,15 @@ def test_under_concurrency_one_failed_runs_are_retried_together_and_in_order(flo
     assert {run["status"] for run in flow.runs()} == {"succeeded"}
 
 
-def test_under_concurrency_one_a_new_failure_is_not_retried_ahead_of_an_old_one(flow, clock):
+def fail_the_first_record_thrice(flow, clock):
     flow.routes |= {"/source": records(1), "/sink": REFUSED}
     flow.create({"first_poll": "run", "sort": "id"}, concurrency=1, schedule={"every": "1s"})
     flow.do("publish")
     work_for(clock, 12)
+
+
+def test_under_concurrency_one_a_new_failure_is_not_retried_ahead_of_an_old_one(flow, clock):
+    fail_the_first_record_thrice(flow, clock)
     flow.routes |= {"/source": records(1, 2), "/sink": in_turn(REFUSED, {})}
     work_for(clock, 40)
     assert ids(flow) == [1, 1, 1, 2, 1, 2]
@@ -187,10 +191,7 @@ def test_under_concurrency_one_a_new_failure_is_not_retried_ahead_of_an_old_one(
 
 
 def test_an_overtaken_run_delays_no_retry_and_is_not_counted_as_retried(flow, clock):
-    flow.routes |= {"/source": records(1), "/sink": REFUSED}
-    flow.create({"first_poll": "run", "sort": "id"}, concurrency=1, schedule={"every": "1s"})
-    flow.do("publish")
-    work_for(clock, 12)
+    fail_the_first_record_thrice(flow, clock)
     flow.routes |= {"/source": records(1, 2, 3), "/sink": in_turn({}, REFUSED, {})}
     work_for(clock, 4)
     assert ids(flow) == [1, 1, 1, 2, 3, 3]
